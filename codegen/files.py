@@ -6,8 +6,33 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from inkloop.trainer.errors import InkloopError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+def check_destination(path: FilePath | None, *sources: object) -> None:
+    """Refuse before the work is done, rather than lose it to a path that cannot be written.
+
+    `sources` are what the work reads. Those that are files must not be replaced.
+    """
+    if path is None:
+        return
+    if Path(path).is_dir():
+        raise InkloopError(f"{path} is a folder; name a file in it")
+    folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InkloopError(f"cannot write {path}: {folder} is not a folder that you can write to")
+    if any(same_file(path, source) for source in sources):
+        raise InkloopError(f"{path} is one of the files to read; give the result another name")
+
+
+def same_file(path: FilePath, other: object) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(other, str | os.PathLike) and Path(path).samefile(other)
+    return False
 
 
 def write_files(files: Mapping[Path, str | bytes]) -> None:

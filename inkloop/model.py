@@ -1,14 +1,13 @@
 """The model file: a learned controller, the integer program lowered from it, and its origin."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from inkloop.codegen.files import write_files
+from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.codegen.program import Program
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
@@ -18,8 +17,8 @@ from inkloop.trainer.records import Record, first_problem
 
 FORMAT = 1
 MAX_BYTES = 16 * 2**20
-
-FilePath: TypeAlias = str | os.PathLike[str]
+SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".py", ".h", ".c", ".cpp", ".ino", ".ini")
+"""Of files that users write. A model is never written under such a name."""
 
 
 class Scores(Record):
@@ -137,12 +136,8 @@ def write_model(model: Model, path: FilePath) -> None:
     write_files({Path(path): "{\n" + ",\n".join(lines) + "\n}\n"})
 
 
-def check_destination(path: FilePath | None) -> None:
-    """Refuse before the work is done, rather than lose it to a path that cannot be written."""
-    if path is None:
-        return
-    if Path(path).is_dir():
-        raise InkloopError(f"{path} is a folder; name a file, such as {Path(path, 'model.json')}")
-    folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InkloopError(f"cannot write {path}: {folder} is not a folder that you can write to")
+def check_model_destination(path: FilePath | None, *sources: object) -> None:
+    """As `check_destination`; a slip of the hand must not put a model in a description's place."""
+    check_destination(path, *sources)
+    if path is not None and Path(path).suffix.lower() in SOURCE_SUFFIXES:
+        raise InkloopError(f"{path} cannot hold a model; end its name in .json")

@@ -9,13 +9,13 @@ from threadpoolctl import threadpool_limits
 from inkloop.api.plants import PlantSource, plant_if_known
 from inkloop.codegen.candidates import Candidate
 from inkloop.codegen.costs import AVR, M0, M4, RV32, Core
+from inkloop.codegen.files import FilePath
 from inkloop.codegen.program import Program
 from inkloop.codegen.search import FORM_NAMES, Budget, Search
 from inkloop.model import (
-    FilePath,
     Model,
     ModelSource,
-    check_destination,
+    check_model_destination,
     make_model,
     read_model,
     write_model,
@@ -91,7 +91,7 @@ def compile(
     check_budget(form, board, max_error, max_flash)
     check_range("seed", seed, 0)
     stored = read_model(model)
-    check_destination(output)
+    check_model_destination(output)
     found, controller = plant_if_known(stored, plant), stored.controller
     choice = best_program(
         controller, found, None, seed, form, board, max_error, max_flash, progress

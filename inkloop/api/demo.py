@@ -7,8 +7,8 @@ from inkloop.api.exporting import Exported, export
 from inkloop.api.hardware import Verified, hil
 from inkloop.api.reporting import Reported, report
 from inkloop.api.training import Trained, train
+from inkloop.codegen.files import FilePath
 from inkloop.hil.boards import DEFAULT
-from inkloop.model import FilePath
 from inkloop.trainer.progress import Progress, quiet
 
 

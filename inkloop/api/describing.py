@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from inkloop.codegen.files import write_files
-from inkloop.model import FilePath, check_destination
+from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.plants import is_description
 

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from inkloop.codegen.emit import MARKER
-from inkloop.codegen.files import write_files
+from inkloop.codegen.files import FilePath, write_files
 from inkloop.codegen.fll import engine
 from inkloop.codegen.names import identifier
 from inkloop.codegen.packages import FORMATS
-from inkloop.model import FilePath, Model, ModelSource, read_model
+from inkloop.model import Model, ModelSource, read_model
 from inkloop.trainer.errors import InkloopError, unknown
 
 

@@ -16,9 +16,10 @@ from threadpoolctl import threadpool_limits
 from inkloop.api.compiling import best_program, check_budget
 from inkloop.api.plants import PlantSource, as_plant
 from inkloop.codegen.chain import lower_chain
+from inkloop.codegen.files import FilePath
 from inkloop.codegen.program import Program
 from inkloop.codegen.reference import Reference
-from inkloop.model import FilePath, Model, Origin, check_destination, make_model, write_model
+from inkloop.model import Model, Origin, check_model_destination, make_model, write_model
 from inkloop.trainer.chain import normalise
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.errors import InkloopError, check_range, unknown
@@ -125,7 +126,7 @@ def fit(
     learn = _learner(learner, policy)
     if max_cells is not None and "cells" not in FAMILIES[policy].simplest(1).counts:
         raise InkloopError(f"a policy of the {policy} family has no cells; use --max-rules")
-    _check_output(examples, output)
+    check_model_destination(output, examples)
     found = None if plant is None else as_plant(plant)
     limits = {k: n for k, n in {"rules": max_rules, "cells": max_cells}.items() if n is not None}
     tolerance = max(TOLERANCE, (max_error or 0) / 3) / 100
@@ -191,14 +192,6 @@ def _learner(name: str, policy: str) -> Supervised:
         raise InkloopError(f"{name} learns only {family} policies; leave out --policy {policy}")
     learn: Supervised = resolve_name(function)
     return learn
-
-
-def _check_output(examples: Source, output: FilePath | None) -> None:
-    check_destination(output)
-    if output is None or not isinstance(examples, str | os.PathLike):
-        return
-    if Path(output).exists() and Path(examples).exists() and Path(output).samefile(examples):
-        raise InkloopError(f"{output} is the log itself; give the model another name")
 
 
 def _table(

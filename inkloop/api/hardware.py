@@ -8,7 +8,7 @@ from pathlib import Path
 from inkloop.api.plants import PlantSource, plant_for
 from inkloop.api.sessions import Session, make_plan, model_name, open_session, upload_port
 from inkloop.api.wiring import open_target
-from inkloop.codegen.files import write_files
+from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.hil import project
 from inkloop.hil.application import NO_MODEL
 from inkloop.hil.boards import DEFAULT, emulated_board, find_board
@@ -20,7 +20,7 @@ from inkloop.hil.golden import read_golden
 from inkloop.hil.junit import junit as junit_xml
 from inkloop.hil.link import identify
 from inkloop.hil.protocol import BAUD
-from inkloop.model import FilePath, ModelSource, check_destination, read_model
+from inkloop.model import ModelSource, read_model
 from inkloop.trainer.errors import CheckFailed, InkloopError, check_range
 from inkloop.trainer.progress import Progress, Status, quiet
 

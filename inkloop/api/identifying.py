@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from inkloop.codegen.files import write_files
-from inkloop.model import FilePath, check_destination
+from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.trainer.errors import InkloopError, check_range
 from inkloop.trainer.identify import identification
 from inkloop.trainer.identify.identification import Identification, Unsupported
@@ -156,12 +155,7 @@ def _check_output(output: FilePath | None, *sources: FilePath | None) -> None:
         return
     if Path(output).suffix.lower() != ".toml":
         raise InkloopError(f"{output} is not a plant's name; end it in .toml, as train expects")
-    check_destination(output)
-    for source in filter(None, sources):
-        if Path(output).exists() and Path(source).exists() and Path(output).samefile(source):
-            raise InkloopError(
-                f"{output} is one of the files to read; give the result another name"
-            )
+    check_destination(output, *sources)
 
 
 def _check_counts(actuators: int, sensors: int, own_equations: bool) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from inkloop.api.sessions import upload_port
 from inkloop.api.wiring import Target, open_target
+from inkloop.codegen.files import FilePath
 from inkloop.hil import ports, project
 from inkloop.hil.application import Application
 from inkloop.hil.boards import emulated_board, find_board
@@ -18,7 +19,7 @@ from inkloop.hil.link import Link
 from inkloop.hil.loop import TETHERED, Loop, Order, Snapshot
 from inkloop.hil.protocol import BAUD
 from inkloop.hil.wired import SimulatedRig, wired_uno
-from inkloop.model import FilePath, ModelSource
+from inkloop.model import ModelSource
 from inkloop.trainer.errors import InkloopError, check_range, unknown
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.rigs.files import read_rig

@@ -12,14 +12,14 @@ import numpy as np
 
 from inkloop.api.operating import open_loop, set_point_counts, step_count
 from inkloop.api.wiring import open_target
-from inkloop.codegen.files import write_files
+from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.codegen.program import Program
 from inkloop.codegen.units import conversion
 from inkloop.hil.application import Application
 from inkloop.hil.faults import explain
 from inkloop.hil.loop import LOSSLESS, TETHERED, Loop, Order, Rows, State
 from inkloop.hil.protocol import BAUD
-from inkloop.model import FilePath, ModelSource, check_destination
+from inkloop.model import ModelSource
 from inkloop.trainer.arrays import Integers
 from inkloop.trainer.errors import InkloopError, check_range, unknown
 from inkloop.trainer.progress import Progress, Status, quiet
@@ -182,10 +182,7 @@ def _span(signal: Signal, limits: tuple[float, float] | None, added: bool) -> tu
 
 
 def _check_log(app: Application, output: FilePath, baud: int, *sources: object) -> None:
-    check_destination(output)
-    for source in sources:
-        if isinstance(source, str | Path) and Path(source).resolve() == Path(output).resolve():
-            raise InkloopError(f"the log would replace {source}; name another, such as log.csv")
+    check_destination(output, *sources)
     needed = 10 * 2 * app.row_words / app.period / LINE_SHARE
     if needed > baud:
         raise InkloopError(

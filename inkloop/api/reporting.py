@@ -1,7 +1,6 @@
 """`report` and `draw`: what was learned, as one page or as one picture."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -15,8 +14,8 @@ from inkloop.api.plants import PlantSource, plant_if_known
 from inkloop.api.verdict import FIRST_SEED
 from inkloop.codegen.costs import cost
 from inkloop.codegen.emit import MARKER
-from inkloop.codegen.files import write_files
-from inkloop.model import FilePath, Model, ModelSource, Scores, check_destination, read_model
+from inkloop.codegen.files import FilePath, check_destination, same_file, write_files
+from inkloop.model import Model, ModelSource, Scores, read_model
 from inkloop.pictures.canvas import figure, rendered
 from inkloop.pictures.film import film
 from inkloop.pictures.gallery import COMMON, NEEDS, own_painters
@@ -177,7 +176,8 @@ def _subject(model: Model, plant: PlantSource | None) -> tuple[Subject, list[str
 def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:
     """Those from training if they are this program's on this plant, else new ones."""
     model, plant, kept = subject.model, subject.plant, subject.model.origin.scores
-    if plant is not None and not _same_plant(plant.name, model.origin.plant):
+    own = model.origin.plant
+    if plant is not None and plant.name != own and not same_file(plant.name, own):
         return _scored(subject, plant, EPISODES), [f"Scored on {plant.name}, with no baseline."]
     if kept is not None and kept.hash == model.hash:
         return kept, []
@@ -192,12 +192,6 @@ def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:
     fewer = scores.scored_episodes < kept.scored_episodes
     notes = [f"The baselines are from {kept.scored_episodes} starts."] if fewer else []
     return scores.model_copy(update=baselines), notes
-
-
-def _same_plant(name: str, other: str | None) -> bool:
-    with suppress(OSError, ValueError):
-        return name == other or Path(name).samefile(other or "")
-    return False
 
 
 def _scored(subject: Subject, plant: Plant, episodes: int) -> Scores:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from inkloop.api.plants import PlantSource, plant_for, plant_if_known
 from inkloop.api.wiring import description_of, open_target
+from inkloop.codegen.files import FilePath
 from inkloop.codegen.reference import Reference
 from inkloop.hil import checks, ports, project
 from inkloop.hil.boards import DEFAULT, find_board
@@ -22,7 +23,7 @@ from inkloop.hil.elf import Contents, read_contents
 from inkloop.hil.firmware import Settings, controller_bytes
 from inkloop.hil.golden import compare_golden, read_golden, write_golden
 from inkloop.hil.protocol import BAUD, CLOCK_OVERFLOW, POLICY, STEP
-from inkloop.model import FilePath, Model, ModelSource, read_model
+from inkloop.model import Model, ModelSource, read_model
 from inkloop.trainer.errors import CheckFailed, InkloopError, check_range, unknown
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.rollout import Trace

@@ -10,7 +10,8 @@ from typing import Any
 from joblib import Parallel, delayed, parallel_config
 
 from inkloop.api.training import Trained, choose_family, train
-from inkloop.model import FilePath, Model, check_destination, write_model
+from inkloop.codegen.files import FilePath, check_destination
+from inkloop.model import Model, write_model
 from inkloop.trainer.errors import InkloopError, check_range
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.runner import cores

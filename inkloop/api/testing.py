@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from inkloop.api.plants import PlantSource
 from inkloop.api.sessions import Session, make_plan, open_session
+from inkloop.codegen.files import FilePath
 from inkloop.codegen.reference import Reference
 from inkloop.hil.checks import FIRST_EPISODE, VECTORS, Result
-from inkloop.model import FilePath, ModelSource
+from inkloop.model import ModelSource
 from inkloop.trainer.arrays import Vector
 from inkloop.trainer.score import Score
 

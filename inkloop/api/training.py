@@ -14,14 +14,14 @@ from inkloop.api.compiling import best_program
 from inkloop.api.plants import PlantSource, as_plant, plant_for
 from inkloop.api.verdict import Verdict, judge, spare_steps
 from inkloop.api.wiring import travelling_rig
+from inkloop.codegen.files import FilePath
 from inkloop.codegen.lowering import lower
 from inkloop.model import (
-    FilePath,
     Model,
     ModelSource,
     Origin,
     Scores,
-    check_destination,
+    check_model_destination,
     make_model,
     read_model,
     write_model,
@@ -88,7 +88,7 @@ def train(
     limits = {k: n for k, n in {"rules": max_rules, "cells": max_cells}.items() if n is not None}
     earlier = None if resume is None else read_model(resume)
     family = choose_family(policy, learner, earlier)
-    check_destination(output)
+    check_model_destination(output)
     found = as_plant(plant) if earlier is None else plant_for(earlier, plant)
     if found.described and not LEARNERS[learner].chains:
         raise InkloopError(

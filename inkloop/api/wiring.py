@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from inkloop.codegen.files import FilePath
 from inkloop.hil.application import Application, application, application_project
 from inkloop.hil.boards.board import Board
 from inkloop.hil.firmware import DEFAULTS, Settings, agent_project
-from inkloop.model import FilePath, Model, ModelSource, read_model
+from inkloop.model import Model, ModelSource, read_model
 from inkloop.trainer.errors import InkloopError, unknown
 from inkloop.trainer.plants import is_description
 from inkloop.trainer.rigs.description import Rig

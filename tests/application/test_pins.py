@@ -65,7 +65,7 @@ def test_a_mistake_in_the_description_is_named_before_any_build(cli, tmp_path, o
         ("drive=", "driv=", "did you mean drive?"),
         ("--seconds 5", "--seconds 1e9", "it must be from 0.02 to 40,000"),
         ("--seconds 5", "--seconds nan", "seconds is nan"),
-        ("log.csv", "rig.toml", "the log would replace rig.toml"),
+        ("log.csv", "rig.toml", "rig.toml is one of the files to read"),
         ("sim-uno", "sim-m0", "sim-m0 has no pins"),
         ("-o", "--set speed=1 -o", "unknown set point"),
     ],

@@ -45,7 +45,7 @@ def test_a_constant_input_is_refused_by_name_and_nothing_is_written(log, tmp_pat
 
 
 def test_the_log_is_never_overwritten(log):
-    with pytest.raises(InkloopError, match="the log itself"):
+    with pytest.raises(InkloopError, match="one of the files to read"):
         inkloop.fit(log, log, inputs="1,2", outputs="4")
 
 
