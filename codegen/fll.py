@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from inkloop.codegen.emit import MARKER, environment
+from inkloop.codegen.emit import environment
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.rules import FuzzySet, Rule, RuleBase
@@ -63,7 +63,6 @@ def engine(base: RuleBase, chain: Chain, name: str, model_hash: str) -> str:
         environment()
         .get_template("engine.fll.j2")
         .render(
-            marker=MARKER,
             name=name,
             hash=model_hash,
             plain=chain.plain,

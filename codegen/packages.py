@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable
 
-from inkloop.codegen.emit import MARKER, environment, headers
+from inkloop.codegen.emit import environment, headers
+from inkloop.codegen.seal import MARKER
 from inkloop.codegen.names import identifier
 from inkloop.codegen.program import Program
 
@@ -50,7 +51,6 @@ def _render(template: str, program: Program, name: str) -> str:
         environment()
         .get_template(template)
         .render(
-            marker=MARKER,
             name=name,
             NAME=name.upper(),
             program=program,

@@ -18,7 +18,7 @@ MOST_SOURCE_BYTES = 2**20
 
 def render(template: str, values: Mapping[str, object]) -> str:
     templates = emit.environment().overlay(loader=jinja2.PackageLoader("inkloop.hil"))
-    return templates.get_template(template).render(marker=emit.MARKER, **values)
+    return templates.get_template(template).render(values)
 
 
 def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str, str]:

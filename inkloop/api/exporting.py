@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from inkloop.codegen.emit import MARKER
+from inkloop.codegen.seal import owner_tag, sealed, tag
 from inkloop.codegen.files import FilePath, write_files
 from inkloop.codegen.fll import engine
 from inkloop.codegen.names import identifier
@@ -19,6 +19,8 @@ class Exported:
     name: str
     hash: str
     files: tuple[Path, ...]
+    kept: tuple[Path, ...]
+    """Examples that the user has edited, and that were therefore left as they are."""
 
 
 def _package(format: str, model: Model, name: str) -> dict[str, str]:
@@ -43,18 +45,28 @@ def export(
     if format not in WRITERS:
         raise unknown("format", format, WRITERS)
     stored = read_model(model)
-    prefix = identifier(name or ("controller" if isinstance(model, Model) else Path(model).stem))
-    files = {Path(output, path): text for path, text in WRITERS[format](stored, prefix).items()}
-    for path in files:
-        if path.is_file() and not _generated(path):
-            raise InkloopError(
-                f"{path} exists and was not written by inkloop; move it, or choose another "
-                "--name or folder"
-            )
+    given = name or ("controller" if isinstance(model, Model) else Path(model).stem)
+    prefix, files, kept = identifier(given), {}, []
+    for part, text in WRITERS[format](stored, prefix).items():
+        path = Path(output, part)
+        # Cleaning can make two names into one, so the controller's file records which it was.
+        owner = given if path.stem == prefix != given else ""
+        found = owner_tag(path) if path.is_file() else tag(owner)
+        if found is None and part.startswith("examples/"):
+            kept.append(path)
+            continue
+        if found is None:
+            raise _in_the_way(path, "was not written by inkloop, or has been edited")
+        if found != tag(owner) and name != prefix:
+            raise _in_the_way(path, f"holds a controller of another name than {given!r}")
+        # The macros are in capitals, and some file systems ignore case.
+        for other in path.parent.glob("*.h") if path.name == f"{prefix}.h" else ():
+            if other.name != path.name and other.name.lower() == path.name.lower():
+                raise _in_the_way(other, f"differs from {path.name} only in case")
+        files[path] = sealed(text, owner)
     write_files(files)
-    return Exported(prefix, stored.hash, tuple(files))
+    return Exported(prefix, stored.hash, tuple(files), tuple(kept))
 
 
-def _generated(path: Path) -> bool:
-    with path.open("rb") as file:
-        return MARKER.encode() in file.read(1024)
+def _in_the_way(path: Path, why: str) -> InkloopError:
+    return InkloopError(f"{path} {why}; move it, or choose another --name or folder")

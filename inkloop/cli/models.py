@@ -56,4 +56,9 @@ def export(
 ) -> None:
     """Write a model as C headers, as a library that holds them, or for fuzzylite."""
     result = inkloop.export(model, output, name=name, format=format)
-    show(result, as_json, *(f"wrote {path}" for path in result.files))
+    show(
+        result,
+        as_json,
+        *(f"wrote {path}" for path in result.files),
+        *(f"kept {path}, which you have edited" for path in result.kept),
+    )
