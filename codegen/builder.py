@@ -28,7 +28,7 @@ class Builder:
         if key not in self._made:
             if len(self._made) == MAX_OPS:
                 raise InkloopError(
-                    f"this policy needs over {MAX_OPS} operations; use fewer sets or outputs"
+                    f"this policy needs over {MAX_OPS:,} operations; use fewer sets or outputs"
                 )
             note = "" if code in LITERALS else self.note
             self.note = self.note.removeprefix(note)

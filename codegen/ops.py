@@ -5,13 +5,14 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 
 LOWEST, HIGHEST = -32768, 32767
 ONE = 65536
 """What a share, or a gain, of one would be."""
 WIDEST = 2**31 - 1
-MAX_OPS = 250_000
+MAX_OPS = 50_000
+"""In a program: about a megabyte of code."""
 MAX_SPANS = 255
 CURVE_SPANS = 128
 """Spans in the table through which a tree's walk may pass its memberships."""
@@ -83,16 +84,16 @@ class Op(NamedTuple):
 
     code: str
     stem: Stem
-    args: tuple[int, ...] = ()
-    constants: tuple[int, ...] = ()
+    args: Many[int] = ()
+    constants: Many[int] = ()
     note: str = ""
 
 
 class Block(Record):
     """Straight-line code. Its first registers hold its arguments."""
 
-    ops: tuple[Op, ...] = Field(max_length=MAX_OPS)
-    results: tuple[int, ...]
+    ops: Many[Op] = Field(max_length=MAX_OPS)
+    results: Many[int]
 
 
 class Slot(Record):
@@ -115,10 +116,10 @@ class Table(Record):
 
     stem: Stem
     cells: Cells = "word"
-    rows: tuple[tuple[int, ...], ...]
+    rows: Many[Many[int]]
     """Stored end to end; the division only lays out the C."""
     title: str = ""
-    notes: tuple[str, ...] = ()
+    notes: Many[str] = ()
     """What the first rows mean, one each."""
 
     @model_validator(mode="after")

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from inkloop.codegen.ops import Block, Slot, Table
+from inkloop.codegen.ops import MAX_OPS, Block, Slot, Table
 from inkloop.codegen.proof import prove
 from inkloop.codegen.units import conversion
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 
@@ -23,17 +23,17 @@ class Program(Record):
     """`native` or `table`."""
     summary: str = ""
     """The form's choices, for people."""
-    inputs: tuple[Signal, ...] = Field(min_length=1, max_length=MAX_INPUTS)
-    outputs: tuple[Signal, ...] = Field(min_length=1, max_length=MAX_OUTPUTS)
+    inputs: Many[Signal] = Field(min_length=1, max_length=MAX_INPUTS)
+    outputs: Many[Signal] = Field(min_length=1, max_length=MAX_OUTPUTS)
     period: float | None = Field(default=None, gt=0)
-    edges: tuple[tuple[int, ...], ...]
+    edges: Many[Many[int]]
     """For each feature, where the policy changes from one piece to the next."""
-    tables: tuple[Table, ...]
+    tables: Many[Table]
     sense: Block
     policy: Block
     drive: Block
-    set_points: tuple[Signal, ...] = Field(default=(), max_length=MAX_INPUTS)
-    slots: tuple[Slot, ...] = Field(default=(), max_length=8 * MAX_INPUTS)
+    set_points: Many[Signal] = Field(default=(), max_length=MAX_INPUTS)
+    slots: Many[Slot] = Field(default=(), max_length=8 * MAX_INPUTS)
     """The state. It begins with each set point, less its initial counts."""
 
     @model_validator(mode="after")
@@ -44,6 +44,9 @@ class Program(Record):
             raise ValueError("the program needs edges for each feature and a drive for each output")
         if any(abs(2 * edge + 1) > 65535 for edges in self.edges for edge in edges):
             raise ValueError("an edge does not fit 16 bits")
+        codes = [op.code for _, block, _ in self.blocks for op in block.ops]
+        if len(codes) > MAX_OPS or codes.count("walk") > 1:
+            raise ValueError(f"the limit is {MAX_OPS:,} operations, of which one may be a walk")
         for name, block, arguments in self.blocks:
             reached = prove(name, block, arguments, self.tables)
         for signal, (_, low, high) in zip(self.outputs, reached, strict=True):

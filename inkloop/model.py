@@ -13,10 +13,10 @@ from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.families import StoredStructure
-from inkloop.trainer.records import Record, first_problem
+from inkloop.trainer.records import Many, Record, first_problem
 
 FORMAT = 1
-MAX_BYTES = 16 * 2**20
+MAX_BYTES, MAX_ITEMS, MAX_KEYS = 16 * 2**20, 1_500_000, 100_000
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".py", ".h", ".c", ".cpp", ".ino", ".ini")
 """Of files that users write. A model is never written under such a name."""
 
@@ -47,10 +47,15 @@ class Origin(Record):
     episodes: int = 0
     facts: dict[str, Any] = Field(default_factory=dict)
     scores: Scores | None = None
-    curve: tuple[tuple[int, float], ...] = ()
+    curve: Many[tuple[int, float]] = ()
     memory: dict[str, Any] = Field(default_factory=dict)
     rig: dict[str, Any] | None = None
     """The plant's description, if it has pins, so that they travel with the model."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.model_dump(mode="json")  # What is nested too deeply to be saved again is refused.
+        return self
 
 
 class Model(Record):
@@ -58,23 +63,26 @@ class Model(Record):
     hash: str
     chain: Chain
     structure: StoredStructure
-    values: tuple[tuple[float, ...], ...]
+    values: Many[Many[float]]
     program: Program
     origin: Origin
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.hash != self.program.hash:
-            raise ValueError(f"its program hashes to {self.program.hash}, not to {self.hash}")
-        if (self.program.inputs, self.program.outputs) != (self.chain.inputs, self.chain.outputs):
+        chain, found = self.chain, self.program.hash
+        if self.hash != found:
+            raise ValueError(f"its program hashes to {found}, not to {self.hash[:16]!r}")
+        if (self.program.inputs, self.program.outputs) != (chain.inputs, chain.outputs):
             raise ValueError("its program and its chain have different signals")
-        if self.program.set_points != self.chain.set_points:
-            raise ValueError("its program and its chain have different set points")
-        size, outputs = self.structure.size, len(self.chain.outputs)
+        if (self.program.set_points, self.program.period) != (chain.set_points, chain.period):
+            raise ValueError("its program and its chain have different set points or periods")
+        size, outputs = self.structure.size, len(chain.outputs)
         if len(self.values) != size or any(len(row) != outputs for row in self.values):
             raise ValueError(f"values must be {size} rows of {outputs}")
-        if self.structure.features != len(self.chain.features):
-            raise ValueError("its structure and its chain have different numbers of features")
+        if not self.structure.features == self.program.features == len(chain.features):
+            raise ValueError("its structure, program and chain differ in their number of features")
+        if self.program.actions != outputs:
+            raise ValueError("its program needs one action for each output")
         return self
 
     @property
@@ -109,8 +117,8 @@ def read_model(source: ModelSource) -> Model:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InkloopError(f"{path}: {error.strerror}; give a model from inkloop train") from None
-    if len(raw) > MAX_BYTES:
-        raise InkloopError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a model file")
+    if excess := _excess(raw):
+        raise InkloopError(f"{path} is over {excess}, the limit for a model file")
     advice = "restore it from a copy or train again"
     try:
         content = json.loads(raw)
@@ -133,7 +141,19 @@ def write_model(model: Model, path: FilePath) -> None:
     """Write the file whole or not at all, one top-level key to a line."""
     content = model.model_dump(mode="json", exclude_none=True)
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
-    write_files({Path(path): "{\n" + ",\n".join(lines) + "\n}\n"})
+    raw = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    if excess := _excess(raw):
+        raise InkloopError(f"{path} would be over {excess}, and never open; use fewer rules")
+    write_files({Path(path): raw})
+
+
+def _excess(raw: bytes) -> str | None:
+    """The limit that a file is past. Once parsed, a short item takes fifty times its length."""
+    if len(raw) > MAX_BYTES:
+        return f"{MAX_BYTES >> 20} MB"
+    if raw.count(b",") + raw.count(b"[") > MAX_ITEMS:
+        return f"{MAX_ITEMS:,} items"
+    return f"{MAX_KEYS:,} keys" if raw.count(b":") > MAX_KEYS else None
 
 
 def check_model_destination(path: FilePath | None, *sources: object) -> None:

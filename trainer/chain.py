@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from inkloop.trainer.arrays import Matrix
 from inkloop.trainer.errors import unknown
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 FeatureKind: TypeAlias = Literal[
@@ -57,14 +57,14 @@ class Chain(Record):
     A discrete output divides [-1, 1] into equal bands, one for each level.
     """
 
-    inputs: tuple[Signal, ...] = Field(min_length=1, max_length=MAX_INPUTS)
-    outputs: tuple[Signal, ...] = Field(min_length=1, max_length=MAX_OUTPUTS)
+    inputs: Many[Signal] = Field(min_length=1, max_length=MAX_INPUTS)
+    outputs: Many[Signal] = Field(min_length=1, max_length=MAX_OUTPUTS)
     period: float | None = Field(default=None, gt=0)
-    set_points: tuple[Signal, ...] = Field(default=(), max_length=MAX_INPUTS)
+    set_points: Many[Signal] = Field(default=(), max_length=MAX_INPUTS)
     """Each is named after the input or feature that should follow it."""
-    derived: tuple[Feature, ...] = Field(default=(), max_length=MAX_INPUTS)
+    derived: Many[Feature] = Field(default=(), max_length=MAX_INPUTS)
     """The features; without any, they are the inputs themselves."""
-    drives: tuple[Drive, ...] = ()
+    drives: Many[Drive] = ()
     """One for each output, or none."""
 
     @model_validator(mode="after")

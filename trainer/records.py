@@ -1,9 +1,9 @@
 """The base of every record that is stored in a file or typed by a user."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Annotated, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inkloop.trainer.errors import InkloopError, unknown
 
@@ -15,6 +15,9 @@ class Record(BaseModel):
 
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+Many: TypeAlias = Annotated[tuple[T, ...], Field(fail_fast=True)]
+"""Checked up to its first bad item: a report on each of a million would take gigabytes."""
 
 
 def first_problem(error: ValidationError) -> str:

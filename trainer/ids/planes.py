@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from inkloop.trainer.arrays import Matrix
+from inkloop.trainer.records import Many
 from inkloop.trainer.signals import MAX_INPUTS
 from inkloop.trainer.structure import MAX_VALUES, Structure
 
@@ -28,13 +29,13 @@ class Planes(Structure):
     """
 
     family: Literal["ids"] = "ids"
-    sets: tuple[Annotated[int, Field(ge=1, le=MAX_KNOTS)], ...] = Field(max_length=MAX_INPUTS)
+    sets: Many[Annotated[int, Field(ge=1, le=MAX_KNOTS)]] = Field(max_length=MAX_INPUTS)
     """For each input, evenly spaced sets with the outer two at ±1. One set means "any"."""
-    knots: tuple[Annotated[int, Field(ge=0, le=MAX_KNOTS)], ...]
+    knots: Many[Annotated[int, Field(ge=0, le=MAX_KNOTS)]]
     """For each input, the knots on its paths; zero if it has no planes of its own."""
     shape: Literal["triangular", "gaussian"] = "triangular"
     """Neighbouring sets cross at one half: a Gaussian is 2^(-4d²), d in set spacings."""
-    trust: tuple[Annotated[float, Field(ge=0, le=1)], ...] | None = None
+    trust: Many[Annotated[float, Field(ge=0, le=1)]] | None = None
     """One for each value (eq. 10). Where no rule has any, the output is zero."""
     zoom: float | None = Field(default=None, ge=1 / 64, lt=1)
     """Fuzzy scaling (eq. 17-18): where every |x| <= zoom, the output is zoom·F(x / zoom)."""

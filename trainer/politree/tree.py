@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, model_validator
 
 from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 from inkloop.trainer.signals import MAX_INPUTS
 from inkloop.trainer.structure import MAX_VALUES, Structure
 
@@ -24,7 +24,7 @@ ROOT_SPLITS = 4
 class Cell(Record):
     """Halves its domain along each of `splits`. Bit k of a partition is high on `splits[k]`."""
 
-    splits: tuple[int, ...] = Field(min_length=1, max_length=MAX_SPLITS)
+    splits: Many[int] = Field(min_length=1, max_length=MAX_SPLITS)
     parent: tuple[int, int] | None = None
     """The earlier cell and its partition whose consequent this cell is; None for a root."""
 
@@ -48,7 +48,7 @@ class Politree(Structure):
 
     family: Literal["politree"] = "politree"
     inputs: int = Field(ge=1, le=MAX_INPUTS)
-    cells: tuple[Cell, ...] = Field(min_length=1, max_length=MAX_CELLS)
+    cells: Many[Cell] = Field(min_length=1, max_length=MAX_CELLS)
     shape: Literal["ramp", "sigmoid"] = "ramp"
     slope: float = Field(default=0.5, ge=0.25, le=16)
     cut: float = Field(default=0.0, ge=0, le=0.5)
