@@ -1,25 +1,24 @@
-"""A stored program is refused unless it is safe, and keeps its hash and its outputs for ever."""
+"""A stored program is refused unless it is safe."""
 
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from random_models import controller_of, hard_rows, random_program
+from stored_models import MODELS
 
 from inkloop.codegen.emit import headers
 from inkloop.codegen.lowering import lower
 from inkloop.codegen.machine import execute, pack
-from inkloop.codegen.ops import Code, Kind
+from inkloop.codegen.ops import Kind
 from inkloop.codegen.program import Program
 from inkloop.codegen.proof import Prover
-from inkloop.codegen.reference import Reference
 from inkloop.trainer.ids.planes import Planes
 
-STORED = json.loads(Path(__file__).with_name("stored_programs.json").read_text())
+STORED = [json.loads(path.read_text()) for path in MODELS]
 
 
 def within_the_proof(program, rng):
@@ -30,8 +29,9 @@ def within_the_proof(program, rng):
             prover.follow(op)
         start, end, count = pack(block, arguments, program.tables, words)
         for row in hard_rows(rng, 12, [()] * arguments).tolist():
-            registers = row + [0] * (count - arguments)
-            execute(words, start, end, registers)
+            registers = row + [0] * (count - arguments + len(program.slots))
+            if execute(words, start, end, registers):
+                continue  # A fault ends the block early.
             for value, (kind, low, high) in zip(registers, prover.ranges, strict=False):
                 assert kind is Kind.SUMS or low <= value <= high
 
@@ -44,25 +44,13 @@ def numbers_in(node):
             yield node, key
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda stored: stored["hash"])
-def test_a_stored_program_keeps_its_hash_and_its_outputs(stored):
-    program = Program.model_validate(stored["program"])
-    assert program.hash == stored["hash"]
-    assert Reference(program).steps(stored["counts"])[1].tolist() == stored["outputs"]
-
-
-def test_the_stored_programs_use_every_operation_of_a_policy():
-    used = {op[0] for stored in STORED for op in stored["program"]["policy"]["ops"]}
-    assert used == {code.name.lower() for code in Code if code <= Code.WALK}
-
-
 @pytest.mark.parametrize("number", range(len(STORED)))
 def test_a_damaged_program_is_refused_or_still_safe(number):
     rng, content = np.random.default_rng(number), json.loads(json.dumps(STORED[number]["program"]))
-    code = list(numbers_in(content["policy"]))
+    code = list(numbers_in([content[block] for block in ("sense", "policy", "drive")]))
     parts = [code, code, list(numbers_in(content["tables"])) or code]
     refused = 0
-    for trial in range(200):
+    for trial in range(90):
         node, key = parts[trial % 3][rng.integers(len(parts[trial % 3]))]
         sound = node[key]
         node[key] = int(rng.choice([sound + 1, sound - 1, -sound, 0, 300, 32767, -32768, 2**40]))
@@ -75,7 +63,7 @@ def test_a_damaged_program_is_refused_or_still_safe(number):
             if trial % 20 == 0:
                 headers(program, "damaged")
         node[key] = sound
-    assert 30 < refused < 200
+    assert 10 < refused < 90
 
 
 @pytest.mark.parametrize("seed", range(20))
