@@ -31,6 +31,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 RUNNING, FAILED, SUCCEEDED, ENDED, TIMED_OUT, DIVERGED, RAISED = range(7)
 """What a plant's step returns. ENDED is an end that the plant calls neither good nor bad."""
 
+RUNAWAY = 1e100
+"""A reading or reward this large has diverged: sums of its squares would soon overflow."""
+
 RESERVED = 2
 """Every state begins with the episode's seed and a count of draws; the rest starts at zero."""
 
@@ -105,9 +108,19 @@ def python_controller(
 @contextmanager
 def reraising(*kernels: Kernel) -> Iterator[None]:
     """Wrap a compiled loop, and raise afterwards whatever a Python kernel raised inside it."""
+    with catching(*kernels) as errors:
+        yield
+    if errors:
+        raise errors[0]
+
+
+@contextmanager
+def catching(*kernels: Kernel) -> Iterator[list[BaseException]]:
+    """Wrap a compiled loop. Afterwards the list holds whatever a Python kernel raised inside it."""
+    errors: list[BaseException] = []
     kept = [kernel.code.raised for kernel in kernels if isinstance(kernel.code, Callback)]
     if not kept:
-        yield
+        yield errors
         return
     # Ctrl-C can strike as a callback is entered, before its `try`; ctypes reports that here.
     previous = sys.unraisablehook
@@ -120,14 +133,12 @@ def reraising(*kernels: Kernel) -> Iterator[None]:
 
     sys.unraisablehook = keep
     try:
-        yield
+        yield errors
     finally:
         sys.unraisablehook = previous
-        errors = [error for raised in kept for error in raised]
         for raised in kept:
+            errors += raised
             raised.clear()
-    if errors:
-        raise errors[0]
 
 
 def _call(context: Any, address: Any, data: Any, state: Any, given: Any, out: Any) -> Any:
@@ -181,3 +192,12 @@ def normal(state: Pointer) -> float:
     """The episode's next standard normal number."""
     radius = math.sqrt(-2.0 * math.log(1.0 - uniform(state, 0.0, 1.0)))
     return radius * math.cos(uniform(state, 0.0, 2.0 * math.pi))
+
+
+@compiled
+def sound(values: Pointer, count: int) -> bool:
+    """Whether none of them is NaN or has diverged."""
+    for i in range(count):  # noqa: SIM110 (numba has no generator expressions)
+        if not abs(values[i]) < RUNAWAY:
+            return False
+    return True

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inkloop.trainer.breakdown import Breakdown
 from inkloop.trainer.kernel import Exported, Kernel, Pointer, at, call
 from inkloop.trainer.plant import Plant, Stress
 from inkloop.trainer.rollout import run
@@ -39,7 +40,13 @@ def has_margins(plant: Plant) -> bool:
 def margins_of(plant: Plant, controller: Kernel, seed: int) -> Margins:
     def survives(stress: Stress) -> bool:
         worse = stressed(plant, stress)
-        outcomes = run(worse, controller, range(seed, seed + EPISODES))
+        try:
+            outcomes = run(worse, controller, range(seed, seed + EPISODES))
+        except Breakdown:
+            # Stress may drive the plant where its equations do not hold.
+            if stress == Stress():
+                raise
+            return False
         return (outcomes.success_rate(worse) or 0) >= SURVIVING
 
     if not survives(Stress()):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from inkloop.trainer.arrays import Vector
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.kernel import Exported, Kernel
 from inkloop.trainer.signals import Signal
@@ -60,6 +61,8 @@ class Plant:
     """The same plant under stress, where an episode also fails if it does not settle."""
     slow: str | None = None
     """Why the plant runs in the interpreter, if its author may not expect that."""
+    post_mortem: Callable[[Vector, bool], str] | None = None
+    """Says what went wrong inside, given the state left by a step (true) or reset that diverged."""
 
     @property
     def set_points(self) -> tuple[Signal, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inkloop.trainer.arrays import Integers, Matrix, Vector
+from inkloop.trainer.breakdown import breakdown
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.kernel import (
     RAISED,
@@ -18,9 +19,11 @@ from inkloop.trainer.kernel import (
     Kernel,
     at,
     call,
+    catching,
     compiled,
     reraising,
     short_loops,
+    sound,
 )
 from inkloop.trainer.plant import Plant
 
@@ -86,7 +89,7 @@ def run(
 ) -> Outcomes:
     """One episode for each seed. `members` has other data for the controller, one in each row."""
     data = controller.data[None] if members is None else members
-    table = _episodes(plant, controller, data, seeds, None, horizon, watch, np.empty((0, 0)))
+    table, _ = _episodes(plant, controller, data, seeds, None, horizon, watch, 0)
     return Outcomes(table[0] if members is None else table)
 
 
@@ -104,11 +107,11 @@ def trace(
     if starts is not None and starts.shape != (len(seeds), plant.start_size):
         raise InkloopError(f"a start of {plant.name} has {plant.start_size} values")
     edges = np.cumsum([inputs, outputs, inputs, 1, watch])
-    log = np.empty((len(seeds) * (horizon or plant.horizon), edges[-1]))
-    table = _episodes(plant, controller, controller.data[None], seeds, starts, horizon, watch, log)
-    outcomes = Outcomes(table[0])
-    readings, actions, after, rewards, watched = np.hsplit(log[: outcomes.steps.sum()], edges[:-1])
-    return Trace(outcomes, readings, actions, rewards[:, 0], after, watched)
+    data = controller.data[None]
+    table, logs = _episodes(plant, controller, data, seeds, starts, horizon, watch, edges[-1])
+    log = logs[0] if len(logs) == 1 else np.concatenate([np.empty((0, edges[-1])), *logs])
+    readings, actions, after, rewards, watched = np.hsplit(log, edges[:-1])
+    return Trace(Outcomes(table[0]), readings, actions, rewards[:, 0], after, watched)
 
 
 def _episodes(
@@ -119,53 +122,41 @@ def _episodes(
     starts: Matrix | None,
     horizon: int | None,
     watch: int,
-    log: Matrix,
-) -> Matrix:
-    inputs, outputs = plant.readings, len(plant.outputs)
+    width: int,
+) -> tuple[Matrix, list[Matrix]]:
+    """The outcomes, and for each slice a log of that width."""
+    inputs, outputs, horizon = plant.readings, len(plant.outputs), horizon or plant.horizon
     table = np.zeros((len(members), len(seeds), 4))
     if starts is None:
         starts = np.full((len(seeds), 1), math.nan)
     # A Python kernel has one state of its own, and a log is written one episode at a time.
-    interleave = plant.compiled and isinstance(controller.code, Exported) and not len(log)
+    interleave = plant.compiled and isinstance(controller.code, Exported) and not width
     lanes = LANES if interleave else 1
     # The last readings, the actions, then the new readings and the reward: a row of the log.
-    rows = np.zeros((lanes, 2 * inputs + outputs + 1))
-    begun = logged = 0
-    while begun < len(members) * len(seeds):
-        try:
-            with reraising(plant.reset, plant.step, controller):
-                begun, logged, diverged = _loop(
-                    (plant.reset.code.address, plant.step.code.address, controller.code.address),
-                    (inputs, outputs, horizon or plant.horizon, watch),
-                    plant.step.data,
-                    np.empty((lanes, plant.step.memory)),
-                    np.ascontiguousarray(members),
-                    np.empty((lanes, controller.memory)),
-                    np.array(seeds, dtype=np.float64),
-                    np.ascontiguousarray(starts, dtype=np.float64),
-                    rows,
-                    table.reshape(-1, 4),
-                    log,
-                    np.full(lanes, IDLE),
-                    begun,
-                    logged,
-                )
-        except InkloopError:
-            raise
-        except Exception as error:
-            what = f"raised {type(error).__name__} ({error})"
-            raise plant_failure(plant, what, rows[0]) from error
-        if diverged != IDLE:
-            what = "returned a reading or reward that is not finite"
-            raise plant_failure(plant, what, rows[diverged])
-    return table
-
-
-def plant_failure(plant: Plant, what: str, row: Vector) -> InkloopError:
-    """The error for a step that went wrong. `row` begins with its readings and its actions."""
-    signals = (*plant.inputs, *plant.set_points, *plant.outputs)
-    state = ", ".join(f"{s.name}={value:.6g}" for s, value in zip(signals, row, strict=False))
-    return InkloopError(f"{plant.name} {what} at {state}; fix the plant there or end its episode")
+    rows, states = np.zeros((lanes, 2 * inputs + outputs + 1)), np.empty((lanes, plant.step.memory))
+    begun, logs = 0, []
+    while left := len(members) * len(seeds) - begun:
+        log = np.empty((min(left * horizon, SLICE + horizon) if width else 0, width))
+        with reraising(controller), catching(plant.reset, plant.step) as raised:
+            begun, logged, broken, step = _loop(
+                (plant.reset.code.address, plant.step.code.address, controller.code.address),
+                (inputs, outputs, horizon, watch),
+                plant.step.data,
+                states,
+                np.ascontiguousarray(members),
+                np.empty((lanes, controller.memory)),
+                np.array(seeds, dtype=np.float64),
+                np.ascontiguousarray(starts, dtype=np.float64),
+                rows,
+                table.reshape(-1, 4),
+                log,
+                np.full(lanes, IDLE),
+                begun,
+            )
+        if raised or broken != IDLE:
+            raise breakdown(plant, raised, states[broken], rows[broken], step)
+        logs.append(log[:logged])
+    return table, logs
 
 
 @compiled
@@ -183,14 +174,13 @@ def _loop(
     log: Matrix,
     running: Integers,
     begun: int,
-    logged: int,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Begin episodes for a slice of steps and finish them. Returns how many have been begun,
-    how many steps logged, and the lane that diverged, if any."""
+    how many steps logged, the lane whose plant broke, if any, and at which step."""
     short_loops()
     reset, step, control = addresses
     inputs, outputs, horizon, watch = sizes
-    spent = 0
+    spent = logged = 0
     while True:
         busy = False
         for lane in range(len(rows)):
@@ -212,30 +202,30 @@ def _loop(
                 # The controller's noise must not repeat the draws that chose the start.
                 plant[0], controller[0], controller[1] = seeds[episode], seeds[episode], 2.0**40
                 start = at(starts, episode * starts.shape[1])
-                if call(reset, at(constants, 0), plant, start, after) == RAISED:
-                    return begun, logged, IDLE
+                status = call(reset, at(constants, 0), plant, start, after)
+                if status == RAISED or not sound(after, inputs):
+                    return begun, logged, lane, 0
             busy = True
             for i in range(inputs):
                 row[i] = after[i]
             data = at(members, running[lane] // len(seeds) * members.shape[1])
             if call(control, data, controller, row, at(row, inputs)) == RAISED:
-                return begun, logged, IDLE
+                return begun, logged, IDLE, 0
         if not busy:
-            return begun, logged, IDLE
+            return begun, logged, IDLE, 0
         for lane in range(len(rows)):
             if running[lane] == IDLE:
                 continue
             row, outcome = at(rows, lane * rows.shape[1]), at(table, running[lane] * 4)
             after, plant = at(row, inputs + outputs), at(plants, lane * plants.shape[1])
+            # A compiled step that raises is cut short without a status, and leaves this as it is.
+            after[inputs] = math.nan
             status = call(step, at(constants, 0), plant, at(row, inputs), after)
-            if status == RAISED:
-                return begun, logged, IDLE
-            for i in range(inputs + 1):
-                if not abs(after[i]) < math.inf:
-                    return begun, logged, lane
+            outcome[STEPS] += 1
+            if status == RAISED or not sound(after, inputs + 1):
+                return begun, logged, lane, int(outcome[STEPS])
             spent += 1
             outcome[RETURN] += after[inputs]
-            outcome[STEPS] += 1
             if 2 * outcome[STEPS] > horizon:
                 for i in range(watch):
                     outcome[UNREST] += controllers[lane, RESERVED + i] ** 2

@@ -10,7 +10,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from dataclasses import fields
 from functools import partial
 from statistics import median_low
@@ -22,6 +22,7 @@ import numpy as np
 from inkloop.trainer.arrays import Integers, Matrix
 from inkloop.trainer.control_kernel import control_kernel, population
 from inkloop.trainer.controller import Controller
+from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.job import Job
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.rollout import Outcomes, Trace, run, trace
@@ -115,13 +116,15 @@ class Runner:
         if plant.compiled:
             threads = [self._pool.submit(task, plant) for task in tasks[1:]]
             return [tasks[0](plant), *(thread.result() for thread in threads)]
-        processes = [self._pool.submit(_there, task) for task in tasks[1:]]
-        results = [tasks[0](plant)]
-        for process in processes:
-            result, seconds = process.result()
-            results.append(result)
-            self.job.worker_seconds += seconds
-        return results
+        try:
+            processes = [self._pool.submit(_there, task) for task in tasks[1:]]
+            first, others = tasks[0](plant), [process.result() for process in processes]
+        except BrokenExecutor:
+            raise InkloopError(
+                f"a process that ran {plant.name} crashed or was killed; use --workers 1 to see why"
+            ) from None
+        self.job.worker_seconds += sum(seconds for _, seconds in others)
+        return [first, *(result for result, _ in others)]
 
     def _charged(self, outcomes: Outcomes) -> Outcomes:
         steps = outcomes.steps

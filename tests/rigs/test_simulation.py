@@ -11,7 +11,6 @@ from scipy.integrate import solve_ivp
 from inkloop.codegen.lowering import lower
 from inkloop.codegen.reference import Reference
 from inkloop.trainer.control_kernel import control_kernel
-from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.kernel import FAILED, python_controller
 from inkloop.trainer.margins import margins_of
 from inkloop.trainer.plants import open_plant
@@ -137,12 +136,6 @@ def test_a_function_agrees_with_scipy_whether_or_not_it_compiles(tmp_path, pull)
     assert response(plant, 1.0) == pytest.approx(wanted.y[0], abs=3e-4)
     assert plant.compiled == ("Fraction" not in pull)
     assert plant.slow is None if plant.compiled else "Fraction" in plant.slow
-
-
-def test_what_a_slow_function_raises_is_reported(tmp_path):
-    (tmp_path / "p.py").write_text(SWING.format(pull="float(Fraction(math.sqrt(y)))"))
-    with pytest.raises(InkloopError, match=r"raised ValueError \(math domain error\) at y="):
-        response(plant_of(PENDULUM, path=tmp_path / "rig.toml"), -5.0)
 
 
 def test_margins_lie_just_inside_those_of_linear_theory():

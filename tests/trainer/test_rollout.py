@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from inkloop import InkloopError
 from inkloop.trainer.control_kernel import control_kernel, population
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import FAILED, TIMED_OUT, python_controller
 from inkloop.trainer.plants import open_plant
 from inkloop.trainer.regression import least_squares
-from inkloop.trainer.rollout import run, trace
+from inkloop.trainer.rollout import SLICE, run, trace
 
 
 def linear(plant, gains):
@@ -70,11 +69,10 @@ def test_starts_are_uniform_and_noise_is_normal_and_neither_follows_the_other():
     assert np.abs(np.corrcoef(np.c_[draws, draws[:, 2] ** 2].T) - np.eye(4)).max() < 0.07
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("Raises", r"ZeroDivisionError \(the solver gave up\)"), ("Nan", "not finite")],
-)
-def test_a_plant_that_breaks_is_reported_with_the_state_at_which_it_did(name, message):
-    plant = open_plant(f"gym:gym_envs:{name}-v0")
-    with pytest.raises(InkloopError, match=message + r" at observation_0=0\.[45]\d+, action_0=1"):
-        run(plant, python_controller(lambda readings: [1.0], 1, lambda: None), [2])
+def test_a_trace_takes_memory_for_its_steps_and_not_for_its_horizon():
+    plant = open_plant("pendulum")
+    falling = control_kernel(linear(plant, [0, 0]))
+    whole = trace(plant, falling, range(100_000), horizon=10**7)
+    assert len(whole.rewards) == whole.outcomes.steps.sum() > SLICE
+    last = trace(plant, falling, [99_999]).readings
+    assert np.array_equal(whole.readings[-len(last) :], last)

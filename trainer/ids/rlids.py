@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from inkloop.trainer.arrays import Integers, Matrix
+from inkloop.trainer.breakdown import breakdown
 from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.ids import trials
 from inkloop.trainer.ids.ink import LEVELS, pack
 from inkloop.trainer.ids.run import UNSCORED, Run, begin
 from inkloop.trainer.ids.trials import AGE, PENALTIES, REWARDS
 from inkloop.trainer.job import Job, Learned
-from inkloop.trainer.kernel import DIVERGED, FAILED, RUNNING, TIMED_OUT, reraising
-from inkloop.trainer.rollout import plant_failure
+from inkloop.trainer.kernel import DIVERGED, FAILED, RUNNING, TIMED_OUT, catching
 from inkloop.trainer.runner import Runner, Spent
 
 BIN, MOST_BINS, MOST_MOMENTS = 500, 200, 6
@@ -77,16 +76,10 @@ def _advance(run: Run, scratch: Matrix) -> int:
         world.state[0] = job.seeds(1)[0]
     stride = BIN if job.plant.compiled else PYTHON_SLICE
     allowed = int(min(stride - run.steps % stride, job.max_steps - job.steps))
-    try:
-        with reraising(job.plant.reset, job.plant.step):
-            taken, status = trials.live(run.rules, world, run.agent, scratch, allowed)
-    except InkloopError:
-        raise
-    except Exception as error:
-        what = f"raised {type(error).__name__} ({error})"
-        raise plant_failure(job.plant, what, world.row) from error
-    if status == DIVERGED:
-        raise plant_failure(job.plant, "returned a reading or reward that is not finite", world.row)
+    with catching(job.plant.reset, job.plant.step) as raised:
+        taken, status = trials.live(run.rules, world, run.agent, scratch, allowed)
+    if raised or status == DIVERGED:
+        raise breakdown(job.plant, raised, world.state, world.row, int(tally[AGE]))
     if status != RUNNING:
         tally[AGE] = 0.0
     run.steps += taken

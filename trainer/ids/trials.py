@@ -18,6 +18,7 @@ from inkloop.trainer.kernel import (
     call,
     compiled,
     normal,
+    sound,
 )
 
 REWARD_RATE, PLAY_RATE = 0.9, 0.05
@@ -92,6 +93,8 @@ def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) 
     if not tally[AGE]:
         spare[0] = math.nan
         status = call(rules.reset, constants, state, spare, at(row, after))
+        if status == RAISED or not sound(at(row, after), inputs):
+            return taken, DIVERGED
     reach = _features(world, following)
     while status == RUNNING and taken < steps:
         for i in range(inputs):
@@ -108,14 +111,12 @@ def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) 
             scale = world.outputs[o]
             row[inputs + o] = drive(action, scale[0], scale[1], scale[2])
 
+        row[after + inputs] = math.nan
         status = call(rules.step, constants, state, at(row, inputs), at(row, after))
-        if status == RAISED:
-            break
-        for i in range(after, len(row)):
-            if not math.isfinite(row[i]):
-                return taken, DIVERGED
-        taken += 1
         tally[AGE] += 1.0
+        if status == RAISED or not sound(at(row, after), inputs + 1):
+            return taken, DIVERGED
+        taken += 1
         outside, reach = reach > rules.reward_area, _features(world, following)
         there = _goodness(rules, critic, following, inputs, reach)
         if rules.areas:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from inkloop.trainer.arrays import Integers, Matrix, Vector
+from inkloop.trainer.breakdown import exception_text
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.errors import InkloopError, unknown
 from inkloop.trainer.learners.examples import check_rows
@@ -19,6 +20,7 @@ from inkloop.trainer.logs import read_log
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.records import first_problem
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
+from inkloop.trainer.text import one_line
 
 Columns: TypeAlias = str | int | Sequence[str | int]
 """Names or numbers from 1, as a list or in one string with commas."""
@@ -114,14 +116,20 @@ def from_teacher(
 
 def ask(teacher: Teacher, readings: ArrayLike, outputs: int | None) -> Vector:
     """The teacher's actions for one row of readings, checked."""
-    answer = teacher(np.array(readings, dtype=np.float64))
+    given = np.asarray(readings, dtype=np.float64).tolist()
+    try:
+        answer = teacher(np.array(given))
+    except Exception as error:
+        raise InkloopError(
+            f"the teacher raised {exception_text(error)}, given {given}; fix it there"
+        ) from error
     try:
         actions = np.array(answer, dtype=np.float64).ravel()
     except (TypeError, ValueError):
         actions = np.empty(0)
     if not 0 < len(actions) == (outputs or len(actions)) or not np.isfinite(actions).all():
         raise InkloopError(
-            f"the teacher returned {answer!r:.60} at {np.asarray(readings).tolist()}; "
+            f"the teacher returned {one_line(repr(answer)):.60} at {given}; "
             f"return a finite number for each output{f' ({outputs})' if outputs else ''}"
         )
     return actions

@@ -5,14 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from inkloop.trainer.errors import InkloopError
+from inkloop.trainer.extras import install_command
 from inkloop.trainer.kernel import ENDED, RUNNING, TIMED_OUT, Callback, Kernel, Pointer
 from inkloop.trainer.plant import Plant
+from inkloop.trainer.records import first_problem
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
+from inkloop.trainer.text import one_line
 
-HORIZON = 1000
-"""For environments that set no time limit of their own."""
+HORIZON, MAX_HORIZON = 1000, 100_000
+"""For environments that set no time limit of their own, and the longest that one may set."""
 HUGE = 1e20
 """Environments write "no bound" as infinity, or as the largest float32."""
 
@@ -24,8 +28,16 @@ def gym_plant(identifier: str) -> Plant:
 
 def _plant(name: str, source: Any) -> Plant:
     env, spec = _make(name, source)
-    inputs, unbounded = _inputs(env.observation_space, name)
-    outputs = _outputs(env.action_space, name)
+    if (spec.max_episode_steps or 0) > MAX_HORIZON:
+        raise InkloopError(
+            f"{name} has episodes of {spec.max_episode_steps:,} steps and the limit is "
+            f"{MAX_HORIZON:,}; register it with a smaller max_episode_steps"
+        )
+    try:
+        inputs, unbounded = _inputs(env.observation_space, name)
+        outputs = _outputs(env.action_space, name)
+    except ValidationError as error:
+        raise InkloopError(f"{name} has a Box whose {first_problem(error)}") from None
     count, drives, discrete = len(inputs), len(outputs), outputs[0].discrete
     shape, dtype = env.action_space.shape, env.action_space.dtype
 
@@ -69,13 +81,13 @@ def _make(name: str, source: Any) -> tuple[Any, Any]:
     try:
         import gymnasium
     except ImportError:
-        raise InkloopError(f"{name} needs Gymnasium; run pip install gymnasium") from None
+        raise InkloopError(f"{name} needs Gymnasium; run {install_command('gymnasium')}") from None
     try:
         with warnings.catch_warnings(action="ignore"):
             env: Any = gymnasium.make(source, max_episode_steps=-1, disable_env_checker=True)
         return env, gymnasium.spec(env.spec.id) if isinstance(source, str) else source
     except Exception as error:
-        raise InkloopError(f"cannot make {name}: {error}") from error
+        raise InkloopError(f"cannot make {name}: {' '.join(str(error).split())}") from error
 
 
 def _inputs(space: Any, name: str) -> tuple[tuple[Signal, ...], tuple[int, ...]]:
@@ -110,8 +122,8 @@ def _outputs(space: Any, name: str) -> tuple[Signal, ...]:
         return (Signal(name="action", low=first, high=last, discrete=True),)
     if not isinstance(space, Box) or space.dtype is None or space.dtype.kind != "f":
         raise InkloopError(
-            f"{name} acts in {space} and inkloop drives only Discrete or a Box of floats; "
-            "convert it with a gymnasium.ActionWrapper and register that"
+            f"{name} acts in {one_line(str(space)):.80} and inkloop drives only Discrete or a Box "
+            "of floats; convert it with a gymnasium.ActionWrapper and register that"
         )
     if not 0 < space.low.size <= MAX_OUTPUTS:
         raise InkloopError(f"{name} has {space.low.size} actions; the limit is {MAX_OUTPUTS}")

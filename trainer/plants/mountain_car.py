@@ -47,7 +47,7 @@ def mountain_car(name: str, options: Mapping[str, object]) -> Plant:
             Signal(name="position", low=LEFT, high=RIGHT),
             Signal(name="velocity", low=-MAX_VELOCITY, high=MAX_VELOCITY),
         ),
-        outputs=(Signal(name="push", low=0, high=2, discrete=True),),
+        outputs=(Signal(name="push", low=0, high=2, discrete=True, safe_at=1),),
         reset=Kernel(_reset),
         step=Kernel(_step, memory=RESERVED + 2),
         horizon=200,

@@ -10,16 +10,16 @@ from typing import TypeAlias
 import numpy as np
 
 from inkloop.trainer.arrays import Integers, Matrix
+from inkloop.trainer.breakdown import breakdown
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.job import Job, Learned
-from inkloop.trainer.kernel import DIVERGED, reraising
+from inkloop.trainer.kernel import DIVERGED, catching
 from inkloop.trainer.learners.survey import measured_chain
 from inkloop.trainer.politree.hnfp_options import Options, read_options
 from inkloop.trainer.politree.sarsa import GROWTH, Agent, Rules, World, cycle
 from inkloop.trainer.politree.tree import Cell, Politree
-from inkloop.trainer.rollout import plant_failure
 from inkloop.trainer.runner import Runner, Spent
 from inkloop.trainer.signals import Signal
 
@@ -154,16 +154,10 @@ def _cycle(run: Run, world: World, rate: float) -> int:
         rate, run.discount, options.traces, options.decrease, options.adaptive, options.redraw
     )
     horizon = int(min(plant.horizon, job.max_steps - job.steps))
-    try:
-        with reraising(plant.reset, plant.step):
-            steps, status = cycle(rules, world, run.agent, int(job.seeds(1)[0]), horizon)
-    except InkloopError:
-        raise
-    except Exception as error:
-        what = f"raised {type(error).__name__} ({error})"
-        raise plant_failure(plant, what, world.row) from error
-    if status == DIVERGED:
-        raise plant_failure(plant, "returned a reading or reward that is not finite", world.row)
+    with catching(plant.reset, plant.step) as raised:
+        steps, status = cycle(rules, world, run.agent, int(job.seeds(1)[0]), horizon)
+    if raised or status == DIVERGED:
+        raise breakdown(plant, raised, world.state, world.row, steps)
     run.cycles += 1
     return steps
 

@@ -19,6 +19,7 @@ from inkloop.trainer.kernel import (
     at,
     call,
     compiled,
+    sound,
     uniform,
 )
 
@@ -169,9 +170,8 @@ def cycle(rules: Rules, world: World, agent: Agent, seed: int, horizon: int) -> 
     status = call(reset, constants, state, at(work, 2), after)
     steps, acted, previous = 0, 0, -np.inf
     while status != RAISED:
-        for i in range(inputs + (steps > 0)):
-            if not np.isfinite(after[i]):
-                return steps, DIVERGED
+        if not sound(after, inputs + (steps > 0)):
+            return steps, DIVERGED
         reward, firing, ahead = after[inputs], 0, 0.0
         fell = steps > 0 and reward < previous
         if status in (RUNNING, TIMED_OUT):
@@ -195,6 +195,7 @@ def cycle(rules: Rules, world: World, agent: Agent, seed: int, horizon: int) -> 
                 action += now.pairs[2 * p + 1] * world.actions[now.picks[p], o]
             scale = at(scales, 3 * (inputs + o))
             row[inputs + o] = drive(action, scale[0], scale[1], scale[2])
+        after[inputs] = np.nan
         status = call(step, constants, state, at(row, inputs), after)
         last, now, acted, steps = now, last, firing, steps + 1
     return steps, status

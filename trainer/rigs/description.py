@@ -13,7 +13,7 @@ from inkloop.trainer.errors import unknown
 from inkloop.trainer.records import Record
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
-MAX_STATES = 32
+MAX_STATES, MAX_SUBSTEPS = 32, 1000
 MAX_DELAY = 2000
 """In periods."""
 
@@ -271,7 +271,7 @@ class Dynamics(Table):
     states: dict[str, State] = Field(default_factory=dict, max_length=MAX_STATES)
     """In order. A list of names starts each at zero."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
-    substeps: int = Field(default=1, ge=1, le=1000)
+    substeps: int = Field(default=1, ge=1, le=MAX_SUBSTEPS)
     """Runge-Kutta steps of a function in each period."""
 
     @field_validator("transfer", mode="before")

@@ -1,62 +1,150 @@
-"""The user's Python functions as kernels. Only this module runs code that a description names."""
+"""The user's equations as kernels, and their integration."""
 
 import inspect
 import math
 import re
-import runpy
-import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
-from inkloop.trainer.errors import InkloopError, unknown
-from inkloop.trainer.kernel import RUNNING, Body, Callback, Exported, Pointer, at, call, compiled
-from inkloop.trainer.rigs.description import Rig
+from inkloop.trainer.arrays import Vector
+from inkloop.trainer.breakdown import exception_text, named
+from inkloop.trainer.kernel import (
+    RUNNING,
+    Body,
+    Callback,
+    Exported,
+    Kernel,
+    Pointer,
+    at,
+    call,
+    compiled,
+    reraising,
+)
+from inkloop.trainer.rigs.description import MAX_SUBSTEPS, Dynamics, Mistake, Rig
+from inkloop.trainer.rigs.functions import Fault, Function, Loader
+
+TRIAL_STEPS, EXPLOSION = 40, 1e6
+"""Runge-Kutta steps that are tried from the start, and the growth in them that is suspect."""
 
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """Each kernel takes the parameters, the states and the outputs, and writes its results."""
+    """Each kernel takes the parameters, the states and the outputs, and writes its results.
+
+    Where its function raises, compiled or not, a kernel writes NaN; `fault` finds out why.
+    """
 
     slope: Exported | Callback
     measure: Exported | Callback
     slow: str | None
     """Why a function runs in the interpreter, if one does."""
+    functions: tuple[Function, ...]
+    """The slope's, and then the measure's if it has one."""
+    names: tuple[tuple[str, ...], ...]
+    """Of the parameters, the states and the outputs."""
+
+    def fault(self, values: Sequence[Vector], seconds: float, substeps: int) -> str | None:
+        """Repeat a step and its measurement in the interpreter, and say what a function did wrong.
+
+        `values` are as `names`.
+        """
+        parameters, x, u = (np.array(part, dtype=np.float64) for part in values)
+        slope = Kernel(Callback(lambda *pointers: self._checked(0, *pointers)))
+        try:
+            with reraising(slope):
+                _integrate(slope.code.address, parameters, x, u, seconds, substeps, x.repeat(3))
+            if len(self.functions) > 1:
+                self._checked(1, parameters, x, u, {})
+        except Fault as fault:
+            return str(fault)
+        return None
+
+    def _checked(self, which: int, *pointers: Pointer) -> int:
+        *given, out = pointers
+        values = {
+            name: part[i]
+            for names, part in zip(self.names, given, strict=True)
+            for i, name in enumerate(names)
+        }
+        for i, value in enumerate(self.functions[which].checked(values).flat):
+            out[i] = value
+        return RUNNING
 
 
 def equations(rig: Rig, path: str | Path) -> Equations:
     """Load the functions that the description at `path` names, and compile them if numba can."""
     dynamics = rig.dynamics
     assert dynamics is not None and dynamics.function is not None
-    states = list(dynamics.states)
-    cells = {name: f"parameters[{i}]" for i, name in enumerate(dynamics.parameters)}
-    cells |= {name: f"x[{i}]" for i, name in enumerate(states)}
-    cells |= {name: f"u[{i}]" for i, name in enumerate(rig.outputs)}
-    sample = {name: each.value for name, each in dynamics.parameters.items()}
-    sample |= {name: sum(each.start) / 2 for name, each in dynamics.states.items()}
-    sample |= {name: each.signal(name).safe for name, each in rig.outputs.items()}
-    modules: dict[Path, dict[str, Any]] = {}
+    names = tuple(dynamics.parameters), tuple(dynamics.states), tuple(rig.outputs)
+    cells = {
+        name: f"{array}[{i}]"
+        for array, part in zip(("parameters", "x", "u"), names, strict=True)
+        for i, name in enumerate(part)
+    }
+    sample = dict(zip(cells, np.concatenate(_nominal(rig, dynamics)), strict=True))
+    loader, functions = Loader(path, list(cells)), []
 
-    def kernel(key: str, named: str, results: Sequence[str]) -> tuple[Exported | Callback, str]:
-        place = f"{path}, [dynamics]: {key}"
-        function = _load(Path(path).parent, named, place, modules)
-        arguments = _arguments(function, list(cells), place)
-        scalar = _is_scalar(function, {name: sample[name] for name in arguments}, results, place)
+    def kernel(key: str, text: str, results: Sequence[str]) -> tuple[Exported | Callback, str]:
+        functions.append(function := loader.function(key, text, results))
+        try:
+            scalar = function.checked(sample).ndim == 0
+        except Fault as fault:
+            raise loader.error(key, f"{fault}; fix it or change the start") from None
         values = ["found"] if scalar else [f"found[{i}]" for i in range(len(results))]
-        return _kernel(function, {name: cells[name] for name in arguments}, values)
+        return _kernel(function, cells, values)
 
-    slope, slow = kernel("function", dynamics.function, states)
+    slope, slow = kernel("function", dynamics.function, list(dynamics.states))
     if dynamics.measure:
         measure, also = kernel("measure", dynamics.measure, list(rig.inputs))
     else:
-        measure, also = _kernel(None, {}, [cells[name] for name in rig.inputs])
-    return Equations(slope, measure, slow or also or None)
+        measure, also = _kernel(None, cells, [cells[name] for name in rig.inputs])
+    return Equations(slope, measure, slow or also or None, tuple(functions), names)
+
+
+def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:
+    """Refuse equations that blow up only because their steps are too long.
+
+    Every episode would fail at once, and look like a plant that nothing can control.
+    """
+    parameters, start, safe = _nominal(rig, dynamics)
+    # An odd nudge, since a plant at rest stays there however it is integrated.
+    u = safe + [np.ptp(each.range) / math.pi**2 for each in rig.outputs.values()]
+    size = max(*np.abs(start), *(abs(end) for s in rig.inputs.values() for end in s.range))
+
+    def explodes(finer: int) -> bool:
+        x, seconds = start.copy(), TRIAL_STEPS * rig.period / dynamics.substeps
+        with reraising(Kernel(found.slope)):
+            _integrate(
+                found.slope.address, parameters, x, u, seconds, TRIAL_STEPS * finer, x.repeat(3)
+            )
+        return not np.abs(x).max() < (EXPLOSION if finer == 1 else EXPLOSION**0.5) * size
+
+    if not explodes(1):
+        return
+    for finer in (2**n for n in range(1, 10) if 2**n * dynamics.substeps <= MAX_SUBSTEPS):
+        if not explodes(finer):
+            enough = min(2 * finer * dynamics.substeps, MAX_SUBSTEPS)
+            raise Mistake(
+                f"the equations diverge from {named(dynamics.states, start)}, as they are too "
+                f"quick for a step of {rig.period / dynamics.substeps:.3g} s; "
+                f"set substeps = {enough}",
+                "dynamics",
+            )
+
+
+def _nominal(rig: Rig, dynamics: Dynamics) -> tuple[Vector, Vector, Vector]:
+    """The parameters as written, the middle of the starts, and the safe outputs."""
+    return (
+        np.array([each.value for each in dynamics.parameters.values()], dtype=np.float64),
+        np.array([sum(each.start) / 2 for each in dynamics.states.values()]),
+        np.array([each.signal(name).safe for name, each in rig.outputs.items()]),
+    )
 
 
 @compiled
@@ -85,77 +173,40 @@ def runge_kutta(
             x[i] += h / 6 * total[i]
 
 
-def _load(
-    folder: Path, named: str, place: str, modules: dict[Path, dict[str, Any]]
-) -> Callable[..., Any]:
-    file, _, name = named.rpartition(":")
-    if not file.endswith(".py"):
-        raise InkloopError(f'{place} is "{named}"; write it as "FILE.py:NAME"')
-    source = folder / file
-    if not source.is_file():
-        raise InkloopError(f"{place} names {source}, which does not exist; put it beside the .toml")
-    if source not in modules:
-        # As for a script, the file may import its neighbours.
-        sys.path.insert(0, str(source.parent))
-        try:
-            modules[source] = runpy.run_path(str(source))
-        except (Exception, SystemExit) as error:
-            raise InkloopError(f"{place} cannot be loaded: {_raised(error)}; fix that") from None
-        finally:
-            sys.path.remove(str(source.parent))
-    functions = {key: value for key, value in modules[source].items() if callable(value)}
-    if name not in functions:
-        raise InkloopError(f"{place}: {unknown(f'function of {file}', name, functions)}")
-    function: Callable[..., Any] = getattr(functions[name], "py_func", functions[name])
-    return function
-
-
-def _arguments(function: Callable[..., Any], known: list[str], place: str) -> list[str]:
-    """An argument that the description does not name keeps its default, if it has one."""
-    arguments = inspect.signature(function).parameters
-    for name, argument in arguments.items():
-        if name not in known and argument.default is argument.empty:
-            raise InkloopError(f"{place} takes an {unknown('argument', name, known)}")
-    return [name for name in arguments if name in known]
-
-
-def _is_scalar(
-    function: Callable[..., Any], sample: dict[str, float], results: Sequence[str], place: str
-) -> bool:
-    """Try the function once, in the interpreter, where a mistake is easy to read."""
-    try:
-        with np.errstate(all="ignore"):
-            found = function(**{name: np.float64(value) for name, value in sample.items()})
-    except Exception as error:
-        raise InkloopError(f"{place} raised {_raised(error)}; fix that") from None
-    values = np.asarray(found, dtype=object)
-    numbers = all(isinstance(value, int | float | np.number) for value in values.flat)
-    if not numbers or values.ndim > 1 or values.size != len(results):
-        raise InkloopError(
-            f"{place} returned {str(found)[:60]}; return a number for each of {', '.join(results)}"
-        )
-    if not all(math.isfinite(value) for value in values.flat):
-        raise InkloopError(f"{place} is not finite at {sample}; fix it or change the start")
-    return values.ndim == 0
+@compiled
+def _integrate(
+    slope: int,
+    parameters: Vector,
+    x: Vector,
+    u: Vector,
+    seconds: float,
+    steps: int,
+    scratch: Vector,
+) -> None:
+    """Advance x in place. The caller holds `scratch`: numba frees what only a pointer uses."""
+    n = len(x)
+    runge_kutta(slope, at(parameters, 0), at(x, 0), at(u, 0), n, seconds, steps, at(scratch, 0))
 
 
 def _kernel(
-    function: Callable[..., Any] | None, arguments: dict[str, str], values: list[str]
+    function: Function | None, cells: dict[str, str], values: list[str]
 ) -> tuple[Exported | Callback, str]:
     """The source holds nothing of the user's but the names of the function's own arguments."""
-    given = ", ".join(f"{name}={cell}" for name, cell in arguments.items())
-    lines = [f"found = function({given})"] if function else []
-    lines += [f"out[{i}] = {value}" for i, value in enumerate(values)]
-    scope: dict[str, Any] = {"function": function, "__name__": __name__}
+    lines = [f"out[{i}] = {value}" for i, value in enumerate(values)]
+    if function:
+        given = ", ".join(f"{name}={cells[name]}" for name in function.arguments)
+        attempt = "\n  ".join(["try:", f"found = function({given})", *lines])
+        lines = [attempt, f"except Exception:\n  for i in range({len(values)}): out[i] = nan"]
+    scope = {"function": function and function.call, "nan": math.nan, "__name__": __name__}
     exec("\n ".join(["def body(parameters, x, u, out):", *lines, f"return {RUNNING}"]), scope)
-    body: Body = scope["body"]
+    body = cast(Body, scope["body"])
     code = Exported(body, cache=False)
     try:
-        _jitable(function, set())
+        _jitable(scope["function"], set())
         _ = code.address
     except Exception as error:
-        cause = _objection(error) if isinstance(error, NumbaError) else _raised(error)
-        name = getattr(function, "__name__", "the function")
+        cause = _objection(error) if isinstance(error, NumbaError) else exception_text(error)
+        name = function.name if function else "the readings"
         return Callback(body), f"numba cannot compile {name} ({cause})"
     return code, ""
 
@@ -164,7 +215,7 @@ def _jitable(function: Any, done: set[Any]) -> None:
     """Let numba compile the function, and the functions of the same folder that it calls."""
     if inspect.isfunction(function) and function not in done:
         done.add(function)
-        register_jitable(error_model="numpy")(function)
+        register_jitable(error_model="numpy", boundscheck=True)(function)
         folder = Path(function.__code__.co_filename).parent
         for name in function.__code__.co_names:
             called = function.__globals__.get(name)
@@ -180,10 +231,3 @@ def _objection(error: Exception) -> str:
     cause = cause.partition(" of type Module")[0][:160]
     where = re.search(r'File "(.+)", line (\d+)', text)
     return f"{cause}, at {Path(where[1]).name}, line {where[2]}" if where else cause
-
-
-def _raised(error: BaseException) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
-    frames = [frame for frame in frames if "runpy" not in frame.filename]
-    where = f" at {Path(frames[0].filename).name}, line {frames[0].lineno}" if frames else ""
-    return f"{type(error).__name__} ({' '.join(str(error).split())[:160]}){where}"

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.trainer.breakdown import named, what_diverged
 from inkloop.trainer.chain_kernel import packed
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.kernel import ENTRY, Callback, Exported, Kernel, Pointer
@@ -16,7 +17,7 @@ from inkloop.trainer.plant import Plant, Stress
 from inkloop.trainer.rigs import simulation
 from inkloop.trainer.rigs.description import Dynamics, Mistake, Rig, check_name
 from inkloop.trainer.rigs.design import Design, design
-from inkloop.trainer.rigs.equations import Equations, equations
+from inkloop.trainer.rigs.equations import Equations, check_substeps, equations
 from inkloop.trainer.rigs.files import located, read_rig
 from inkloop.trainer.rigs.linear import channels, linear
 from inkloop.trainer.signals import Signal
@@ -47,6 +48,8 @@ def rig_plant(rig: Rig, path: str | Path) -> Plant:
     with located(path):
         designed = design(rig)
         functions = equations(rig, path) if rig.dynamics.function else None
+        if functions:
+            check_substeps(rig, rig.dynamics, functions)
         return _Maker(str(path), rig, rig.dynamics, designed, functions).plant(None)
 
 
@@ -81,8 +84,14 @@ class _Maker:
             *(simulation.HEADER + simulation.WIDTH * sum(counts), bank.shape[1], *counts),
         ]
         data = np.concatenate([packed(header, simulation.WIDTH, *tables), bank.ravel()])
-        memory = simulation.CELLS + simulation.CELL * sum(counts) + ring * sum(counts[:2])
-        memory += counts[2] + 2 * counts[0] + 5 * states
+        vectors = simulation.CELLS + simulation.CELL * sum(counts) + ring * sum(counts[:2])
+        memory = vectors + counts[2] + 2 * counts[0] + 5 * states
+
+        def post_mortem(state: Vector, moved: bool) -> str:
+            u, now, then = np.split(state[vectors:], np.cumsum([counts[2], states + counts[0]]))
+            parameters = data[int(state[simulation.VARIANT]) + simulation.CELL * sum(counts[:3]) :]
+            return self._cause(parameters, now[:states], u, then[: len(now)], moved)
+
         slow = functions.slow if functions else None
         kernel = Kernel(
             _interpreted(functions) if functions and slow else simulation.step, data, memory
@@ -101,7 +110,20 @@ class _Maker:
             # A bound method: it also keeps the compiled functions alive while the plant is.
             stressed=self.plant,
             slow=slow,
+            post_mortem=post_mortem,
         )
+
+    def _cause(self, parameters: Vector, x: Vector, u: Vector, then: Vector, moved: bool) -> str:
+        """Why a step from the states x ended at `then`: the states, and then the true inputs."""
+        dynamics = self.dynamics
+        values = parameters[: len(dynamics.parameters)], x, u
+        if self.functions and (
+            fault := self.functions.fault(values, self.rig.period, moved * dynamics.substeps)
+        ):
+            return fault
+        names = list(dynamics.states) or [f"state_{i + 1}" for i in range(len(x))]
+        what = what_diverged([*names, *self.rig.inputs], then)
+        return f"{what} when its states were {named(names, x)}"
 
     def _variants(self, stress: Stress | None) -> tuple[Matrix, int, float]:
         """A row of parameters for each variant, the number of states, and the longest delay."""
@@ -158,7 +180,7 @@ class _Maker:
     def _goals(self, states: int, first_aim: int, strict: bool) -> list[Sequence[float]]:
         """A row for each thing that is tracked or limited. An unlimited plant could run away
         to infinity, so each input also has limits far outside its range."""
-        rig, chain, goals = self.rig, self.design.chain, []
+        rig, chain, goals = self.rig, self.design.chain, list[Sequence[float]]()
         inputs = {signal.name: signal for signal in chain.inputs}
         for name in dict.fromkeys([*self.design.weights, *rig.goal.limits, *inputs]):
             key = "track" if name in self.design.weights else "limits"
@@ -175,7 +197,7 @@ class _Maker:
             share = weight / sum(self.design.weights.values())
             limits, fine = rig.goal.limits.get(name, far), max(2 * count / scale, FINE)
             goals.append([*limits, *watched, aim, share, scale, turn, band, fine])
-        return [*goals]
+        return goals
 
     def _truth(self, name: str, states: int, *place: str) -> tuple[int, bool]:
         """Where the simulation holds a quantity, and whether it is the rate of what is there."""
@@ -189,7 +211,7 @@ class _Maker:
 
 
 def _interpreted(functions: Equations) -> Callback:
-    """The same step, but one that passes on whatever the user's functions raise."""
+    """The same step, but one that passes on a Ctrl-C that struck in the user's functions."""
     entry = ENTRY(simulation.step.address)
     kept = [c.raised for c in (functions.slope, functions.measure) if not isinstance(c, Exported)]
 

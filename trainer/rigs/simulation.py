@@ -10,6 +10,7 @@ import numpy as np
 
 from inkloop.trainer.chain_kernel import clamp, wrap
 from inkloop.trainer.kernel import (
+    DIVERGED,
     FAILED,
     RESERVED,
     RUNNING,
@@ -19,6 +20,7 @@ from inkloop.trainer.kernel import (
     call,
     compiled,
     normal,
+    sound,
     uniform,
 )
 from inkloop.trainer.rigs.equations import runge_kutta
@@ -151,6 +153,8 @@ def _rub(v: View, o: int) -> None:
         if attempt < 2:
             _advance(v, True)
             helped, hindered = hindered, v.then[speed] - row[CHANGING] * v.now[speed]
+            if not math.isfinite(hindered):
+                return
 
 
 @compiled
@@ -235,6 +239,7 @@ def _begin(v: View) -> None:
 def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """With a fresh state this begins an episode, and ignores `action`."""
     fresh, clock, cost, failed = not state[VARIANT], int(state[CLOCK]), 0.0, False
+    effort = 0.0
     if fresh:
         state[VARIANT] = data[BANK] + data[VARIANT_SIZE] * int(uniform(state, 0.0, data[VARIANTS]))
     inputs, channels, n = int(data[INPUTS]), int(data[CHANNELS]), int(data[STATES])
@@ -255,6 +260,11 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
             if variant[CELL * o + FRICTION]:
                 _rub(v, o)
         _advance(v, True)
+    if not sound(v.then, n + inputs):
+        # The states stay as they were, for the post-mortem.
+        out[0] = math.nan
+        return DIVERGED
+    if not fresh:
         clock += 1
         cost, failed = _judge(v, clock)
         cost += data[EFFORT] * effort

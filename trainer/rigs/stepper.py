@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from inkloop.trainer.arrays import Vector
-from inkloop.trainer.kernel import ENTRY, reraising
+from inkloop.trainer.breakdown import breakdown
+from inkloop.trainer.kernel import DIVERGED, ENTRY, catching
 from inkloop.trainer.rigs.description import Rig
 from inkloop.trainer.rigs.plant import rig_plant
-from inkloop.trainer.rigs.simulation import CELL, CELLS, OFFSET
+from inkloop.trainer.rigs.simulation import CELL, CELLS, CLOCK, OFFSET, VARIANT
 
 SUBSTEPS = 4
 """In each of the rig's periods, since a board's steps fall anywhere between the simulation's."""
@@ -40,8 +41,12 @@ class Stepper:
         return self._call()
 
     def _call(self) -> Vector:
-        with reraising(self._plant.step):
-            self._entry(*self._pointers)
+        before, fresh = self._out[:-1].copy(), not self._state[VARIANT]
+        with catching(self._plant.step) as raised:
+            status = self._entry(*self._pointers)
+        if raised or status == DIVERGED:
+            row, step = np.r_[before, self._drives, self._out], int(self._state[CLOCK]) + 1
+            raise breakdown(self._plant, raised, self._state, row, 0 if fresh else step)
         return self._out[: self._inputs].copy()
 
 

@@ -1,0 +1,6 @@
+"""Users' text inside ours."""
+
+
+def one_line(text: str) -> str:
+    """With an escape, as Python writes it, for each line break or other unprintable character."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
