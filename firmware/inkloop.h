@@ -182,7 +182,8 @@ INKLOOP_INLINE unsigned inkloop_c_scale(unsigned x, uint32_t gain, uint32_t bias
 INKLOOP_INLINE int inkloop_c_boost(int x, uint8_t shift)
 {
     const int32_t raised = (int32_t)((uint32_t)x << shift);
-    return (int)((int16_t)raised == raised ? raised : (raised >> 31) ^ INT16_MAX);
+    const int32_t end = -(int32_t)((uint32_t)raised >> 31) ^ INT16_MAX;
+    return (int)((int16_t)(raised & 0xFFFF) == raised ? raised : end);
 }
 
 INKLOOP_INLINE uint32_t inkloop_c_product(unsigned a, unsigned b)
@@ -230,6 +231,11 @@ INKLOOP_INLINE unsigned inkloop_c_quotient(uint32_t dividend, unsigned divisor)
 #endif
 
 /* ---- Primitives that are the same on every core ---- */
+
+/* For a value of any width, and a constant bound. */
+#define INKLOOP_AT_LEAST(x, low) ((x) < (low) ? (low) : (x))
+#define INKLOOP_AT_MOST(x, high) ((x) > (high) ? (high) : (x))
+#define INKLOOP_WITHIN(x, low, high) ((x) < (low) ? (low) : INKLOOP_AT_MOST(x, high))
 
 INKLOOP_INLINE int inkloop_clamp(int x, int low, int high)
 {

@@ -1,9 +1,10 @@
 """The app and record firmwares: what they are told about a rig, and their project."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from inkloop.codegen.emit import headers
 from inkloop.codegen.program import Program
@@ -13,11 +14,11 @@ from inkloop.hil.boards.board import Board
 from inkloop.hil.pin_code import pin_files, render
 from inkloop.hil.project import project_ini
 from inkloop.hil.protocol import BAUD
-from inkloop.trainer.errors import InkloopError
+from inkloop.trainer.errors import InkloopError, check_range, unknown
 from inkloop.trainer.rigs.description import Mistake, check_name
 from inkloop.trainer.rigs.design import dead_time, design
 from inkloop.trainer.rigs.files import located
-from inkloop.trainer.rigs.pins import Wiring
+from inkloop.trainer.rigs.pins import Wiring, to_counts
 from inkloop.trainer.signals import Signal
 
 NO_MODEL, NOBODY = "00000000", 0xFF
@@ -43,15 +44,21 @@ class Sensor:
 class Actuator:
     """As `actuator_t` there."""
 
-    low: int
-    high: int
     easy_low: int
     easy_high: int
-    slew: int
     progress: int
     watched: int
     set_point: int
     settles: bool
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What an excitation keeps to: `reach_t`."""
+
+    low: int
+    high: int
+    slew: int
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ class Application:
     program: Program | None
     sensors: tuple[Sensor, ...]
     actuators: tuple[Actuator, ...]
+    reaches: tuple[Reach, ...]
     limits: dict[str, Limit]
     stall: float
     hang: float
@@ -88,6 +96,23 @@ class Application:
     def row_words(self) -> int:
         return 1 + len(self.sensors) + 2 * len(self.actuators) + len(self.set_points)
 
+    def steps_in(self, seconds: float, most: int = 2**32 - 1) -> int:
+        check_range("seconds", seconds, self.period, math.floor(most * self.period))
+        return round(seconds / self.period)
+
+    def set_point_counts(self, name: str, value: float) -> tuple[int, int]:
+        """Its index and counts. A slip of the finger is refused, not clamped to a limit."""
+        names = [signal.name for signal in self.set_points]
+        if name not in names:
+            raise unknown("set point", name, names or ["(there are none)"])
+        signal = self.set_points[names.index(name)]
+        low, high = sorted(signal.count_range)
+        counts = to_counts(signal, value)
+        if not low - 1 <= counts <= high + 1:
+            span = f"from {signal.low:.4g} to {signal.high:.4g}"
+            raise InkloopError(f"set point {name} is {value:g}; it must be {span}")
+        return names.index(name), min(max(round(counts), low), high)
+
     @property
     def model_hash(self) -> str:
         return self.program.hash if self.program else NO_MODEL
@@ -98,8 +123,10 @@ class Application:
         wiring = self.wiring
         ends = [(s.low, s.high, s.counts, s.per_count) for s in (*wiring.inputs, *wiring.outputs)]
         tables = [each.model_dump() for each in (*wiring.wires.values(), wiring.options)]
-        limits = self.sensors, self.actuators, self.limits, self.stall, self.hang, self.period
-        return f"{int(cache.digest(self.model_hash, ends, tables, limits)[:8], 16) | 2**31:08x}"
+        limits = self.sensors, self.actuators, self.reaches, self.limits
+        times = self.stall, self.hang, self.period
+        digest = cache.digest(self.model_hash, ends, tables, limits, times)
+        return f"{int(digest[:8], 16) | 2**31:08x}"
 
 
 def application(
@@ -120,11 +147,10 @@ def application(
         for o, signal in enumerate(wiring.outputs)
     )
     known = rig.dynamics or rig.goal.settle or encoders
-    stall = max(designed.settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
-    hang = min(max(2 * rig.period, 0.04), 2.0)
-    made = Application(
-        wiring, program, sensors, actuators, limits, options.stall or stall, options.hang or hang
-    )
+    usual = max(designed.settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
+    stall, hang = options.stall or usual, options.hang or min(max(2 * rig.period, 0.04), 2.0)
+    reaches = tuple(_reach(wiring, signal) for signal in wiring.outputs)
+    made = Application(wiring, program, sensors, actuators, reaches, limits, stall, hang)
     if 2 + STATUS_BYTES + 2 * made.row_words + 4 * len(sensors) > REPLY_BYTES:
         raise InkloopError(f"{wiring.place} has too many signals for one reply; remove some")
     return made
@@ -157,9 +183,10 @@ def application_project(
         "reply_bytes": REPLY_BYTES,
         "timer": options.timer,
         "set_points": [conversion(signal).rest for signal in app.set_points],
-        "limits": [(name, asdict(limit)) for name, limit in app.limits.items()],
-        "sensors": list(zip(wiring.rig.inputs, map(asdict, app.sensors), strict=True)),
-        "actuators": list(zip(wiring.rig.outputs, map(asdict, app.actuators), strict=True)),
+        "limits": _table(app.limits, app.limits.values()),
+        "sensors": _table(wiring.rig.inputs, app.sensors),
+        "actuators": _table(wiring.rig.outputs, app.actuators),
+        "reaches": _table(wiring.rig.outputs, app.reaches),
     }
     sources = cache.sources("app") | {"frame.h": cache.sources("agent")["frame.h"]}
     sources["rig.h"] = render("rig.h.j2", values)
@@ -170,6 +197,10 @@ def application_project(
         **{f"src/{name}": text for name, text in sources.items()},
         **pin_files(wiring, folder, inputs=True),
     }
+
+
+def _table(names: Iterable[str], rows: Iterable[Any]) -> list[tuple[str, dict[str, int]]]:
+    return list(zip(names, map(asdict, rows), strict=True))
 
 
 def _require_enough(wiring: Wiring) -> None:
@@ -206,6 +237,12 @@ def _limit(wiring: Wiring, name: str, features: Sequence[Signal]) -> Limit:
     return Limit(round(low * 2**15), round(high * 2**15), names.index(name))
 
 
+def _reach(wiring: Wiring, signal: Signal) -> Reach:
+    rig, scale = wiring.rig, conversion(signal)
+    slew = (rig.outputs[signal.name].slew or math.inf) * rig.period / abs(signal.resolution)
+    return Reach(scale.low, scale.high, max(1, int(256 * min(slew, 2**16))))
+
+
 def _actuator(wiring: Wiring, program: Program | None, signal: Signal, usual: str) -> Actuator:
     rig, wire, scale = wiring.rig, wiring.wires[signal.name], conversion(signal)
     name = wire.watch or usual
@@ -222,13 +259,9 @@ def _actuator(wiring: Wiring, program: Program | None, signal: Signal, usual: st
         and math.isclose(aim.resolution, watched.resolution)
         and not watched.wraps
     ]
-    slew = (rig.outputs[signal.name].slew or math.inf) * rig.period / abs(signal.resolution)
     return Actuator(
-        low=scale.low,
-        high=scale.high,
         easy_low=scale.rest + int(SATURATED * (scale.low - scale.rest)),
         easy_high=scale.rest + int(SATURATED * (scale.high - scale.rest)),
-        slew=max(1, int(256 * min(slew, 2**16))),
         progress=round(min(progress / count, 2**30)),
         watched=list(rig.inputs).index(name),
         set_point=aims[0] if aims else NOBODY,

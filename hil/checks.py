@@ -9,10 +9,17 @@ from typing import TypeAlias
 import numpy as np
 
 from inkloop.codegen.program import Program
-from inkloop.codegen.reference import Reference, breakpoints
+from inkloop.codegen.reference import Reference
 from inkloop.codegen.units import valid_counts
 from inkloop.hil import vectors
-from inkloop.hil.closed_loop import Episode, drive, fresh_on_chip, replay, same_trace, stretches
+from inkloop.hil.closed_loop import (
+    Episode,
+    drive,
+    fresh_in_python,
+    fresh_on_chip,
+    replay,
+    same_trace,
+)
 from inkloop.hil.comparison import Mismatch, Tally, compare, compare_sweeps
 from inkloop.hil.device import Device
 from inkloop.hil.protocol import POLICY, STEP, STEP_FLOAT
@@ -71,20 +78,14 @@ class Trial:
         return np.asarray(self.reference.policy(rows), dtype=np.int64)
 
     def fresh_steps(self, rows: Integers) -> Integers:
-        return _fresh_steps(self.reference, rows)
-
-
-def _fresh_steps(reference: Reference, rows: Integers) -> Integers:
-    reference.reset()
-    parts = stretches(rows, len(reference.program.inputs), reference.set_point)
-    return np.vstack([np.column_stack(reference.steps(part)[::-1]) for part in parts])
+        return fresh_in_python(self.reference, rows)
 
 
 Check: TypeAlias = Callable[[Trial], Tally]
 
 
 def policy_edges(trial: Trial) -> Tally:
-    rows = vectors.edges(breakpoints(trial.program), trial.random)
+    rows = vectors.edges(trial.program.edges, trial.random)
     return compare(POLICY, rows, trial.policy(rows), lambda: trial.device.policy(rows, timed=True))
 
 
@@ -95,7 +96,7 @@ def policy_random(trial: Trial) -> Tally:
 
 def step_edges(trial: Trial) -> Tally:
     """The ends of each range, and the readings that would put a plain feature on a knot."""
-    knots = np.unique(np.concatenate([*breakpoints(trial.program), vectors.LANDMARKS]))
+    knots = np.unique(np.concatenate([*trial.program.edges, vectors.LANDMARKS]))
     shares = (knots - INT16[0]) / (INT16[1] - INT16[0])
     points = [np.rint(np.interp(shares, (0, 1), s.count_range)) for s in trial.program.inputs]
     checked = [valid_counts(s) if s.valid else () for s in trial.program.inputs]
@@ -105,13 +106,13 @@ def step_edges(trial: Trial) -> Tally:
 
 def step_random(trial: Trial) -> Tally:
     rows = vectors.uniform(*trial.bounds(STEP), (trial.plan.vectors + 1) // 2, trial.random)
-    size = trial.device.burst_rows()
+    size = trial.device.batch_rows(STEP)
     expected = np.vstack([trial.fresh_steps(rows[i : i + size]) for i in range(0, len(rows), size)])
     return compare(STEP, rows, expected, lambda: trial.device.bursts(rows))
 
 
 def step_float(trial: Trial) -> Tally:
-    count, size = (trial.plan.vectors + 1) // 2, trial.device.burst_rows(STEP_FLOAT)
+    count, size = (trial.plan.vectors + 1) // 2, trial.device.batch_rows(STEP_FLOAT)
     columns = [vectors.readings(signal, count, trial.random) for signal in trial.program.inputs]
     readings, expected = np.column_stack(columns), []
     for start in range(0, count, size):
@@ -173,7 +174,7 @@ def closed_loop(trial: Trial) -> Tally:
 def compare_episodes(device: Device, reference: Reference, episodes: Sequence[Episode]) -> Tally:
     rows = np.vstack([episode.rows for episode in episodes])
     got = np.vstack([episode.results for episode in episodes])
-    expected = np.vstack([_fresh_steps(reference, episode.rows) for episode in episodes])
+    expected = np.vstack([fresh_in_python(reference, episode.rows) for episode in episodes])
     return compare(STEP, rows, expected, lambda: replay(device, episodes), got)
 
 

@@ -54,7 +54,7 @@ def drive(
     return traced, [Episode(*map(np.array, zip(*log, strict=True))) for log in logs]
 
 
-def stretches(
+def _stretches(
     rows: Integers, inputs: int, set_point: Callable[[int, int], None]
 ) -> Iterator[Integers]:
     """The inputs of each run of rows that share their set points, once those have been set."""
@@ -65,9 +65,15 @@ def stretches(
         yield stretch[:, :inputs]
 
 
+def fresh_in_python(reference: Reference, rows: Integers) -> Integers:
+    reference.reset()
+    parts = _stretches(rows, len(reference.program.inputs), reference.set_point)
+    return np.vstack([np.column_stack(reference.steps(part)[::-1]) for part in parts])
+
+
 def fresh_on_chip(device: Device, rows: Integers) -> Integers:
     device.reset()
-    parts = stretches(rows, device.identity.inputs, device.set_point)
+    parts = _stretches(rows, device.identity.inputs, device.set_point)
     return np.vstack([device.steps(part) for part in parts])
 
 

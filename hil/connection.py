@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from inkloop.hil import ports, process, project
+from inkloop.hil.boards.board import Board
 from inkloop.hil.project import Build
 from inkloop.hil.protocol import BAUD
 from inkloop.trainer.errors import InkloopError
@@ -28,13 +29,30 @@ def start_emulator(
     assert emulator
     blank = upload and emulator.bootloader
     with process.child(emulator.serve(None if blank else build.image), talks=True) as child:
-        port = child.ask()
-        if not port:
-            cause = (child.log().strip() or "no message").splitlines()[-1]
-            raise InkloopError(f"{build.board.id} did not start ({cause}); run inkloop doctor")
+        port = port_of(child, build.board.id)
         if blank:
             upload_to(build, port, progress)
         yield Running(port, child)
+
+
+def port_of(child: process.Child, board: str) -> str:
+    """An emulator's first line."""
+    if port := child.ask():
+        return port
+    cause = (child.log().strip() or "no message").splitlines()[-1]
+    raise InkloopError(f"{board} did not start ({cause}); run inkloop doctor")
+
+
+def upload_port(board: Board, port: str | None) -> str | None:
+    """Where the board's firmware goes; None for an emulator that is yet to be started."""
+    if board.emulator is None:
+        return port or ports.only_port()
+    if port and not board.emulator.bootloader:
+        raise InkloopError(
+            f"{board.id} takes no uploads; leave out --port to start one, "
+            "or --board to test the one that is running"
+        )
+    return port
 
 
 def upload_to(build: Build, port: str, progress: Progress = quiet) -> str:

@@ -70,15 +70,12 @@ class Device:
         self._carry_on(Request(SET_POINT, np.array([index, counts], "<i2").tobytes(), 0))
 
     def bursts(self, rows: ArrayLike, operation: int = STEP) -> Integers:
-        """Steps at the line's full speed. The controller starts afresh at each `burst_rows`.
+        """Steps at the line's full speed. The controller starts afresh at each `batch_rows`.
 
         For STEP_FLOAT, each float is two columns: its low and its high word.
         """
         self.reset()
         return self._unpack(operation, self._ask(self._batches(operation | FRESH, rows)))
-
-    def burst_rows(self, operation: int = STEP) -> int:
-        return self._batch_rows(operation)
 
     def sweep(self, operation: int, sweep: Sweep) -> int:
         """The checksum of the packed results. Steps start afresh, and `steps` can carry on."""
@@ -100,7 +97,7 @@ class Device:
         words = 2 if kind & OPERATION == STEP_FLOAT else 1
         return words * self.identity.inputs, 2 * words * self.identity.outputs + 1
 
-    def _batch_rows(self, kind: int) -> int:
+    def batch_rows(self, kind: int) -> int:
         width, result = self._shape(kind)
         room = min(self.identity.request_bytes, BATCH_BYTES) - HEADER
         reply_room = self.identity.reply_bytes - HEADER - TICKS * bool(kind & TIMED)
@@ -111,7 +108,7 @@ class Device:
         rows = np.asarray(given)
         if rows.ndim != 2 or rows.shape[1] != width or np.any(rows.astype("<i2") != rows):
             raise InkloopError(f"the chip takes rows of {width} whole numbers that fit 16 bits")
-        size, ticks = self._batch_rows(kind), TICKS * bool(kind & TIMED)
+        size, ticks = self.batch_rows(kind), TICKS * bool(kind & TIMED)
         batches = (rows[start : start + size] for start in range(0, len(rows), size))
         return [Request(kind, b.astype("<i2").tobytes(), len(b) * result + ticks) for b in batches]
 

@@ -30,9 +30,11 @@ def examine() -> list[Finding]:
     for board in EMULATED.values():
         problem = obstacle(board)
         findings.append(Finding(board.id, problem is None, problem or board.description))
-    gym = python_package("gymnasium").locate() is not None
-    advice = "gym: plants need gymnasium; run pip install '.[gym]' in inkloop's folder"
-    findings.append(Finding("gymnasium", gym, "for gym: plants" if gym else advice))
+    gym = python_package("gymnasium", ["gymnasium"])
+    found = gym.locate() is not None
+    findings.append(
+        Finding(gym.name, found, "for gym: plants" + f"; run {gym.install}" * (not found))
+    )
     for port in ports.usb_ports():
         # Windows ports are not files, and have no permissions to check.
         usable = os.name == "nt" or os.access(port.name, os.R_OK | os.W_OK)

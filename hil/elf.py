@@ -1,10 +1,16 @@
 """What a linked firmware holds: its flash image, its sizes and its symbols."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+
+from inkloop.trainer.errors import InkloopError
+
+MOST_IMAGE_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,7 @@ class Contents:
 
 
 def read_contents(path: Path) -> Contents:
-    with path.open("rb") as file:
-        elf = ELFFile(file)
+    with _opened(path) as elf:
         loaded = {
             index: section
             for index, section in enumerate(elf.iter_sections())
@@ -52,10 +57,23 @@ def read_contents(path: Path) -> Contents:
 
 def flat_image(path: Path) -> bytes:
     """The bytes that a programmer would write, from the lowest address on."""
-    with path.open("rb") as file:
-        segments = [s for s in ELFFile(file).iter_segments("PT_LOAD") if s["p_filesz"]]
+    with _opened(path) as elf:
+        segments = [s for s in elf.iter_segments("PT_LOAD") if s["p_filesz"]]
         start = min(segment["p_paddr"] for segment in segments)
+        if max(s["p_paddr"] + s["p_filesz"] for s in segments) - start > MOST_IMAGE_BYTES:
+            raise ValueError(f"it spans over {MOST_IMAGE_BYTES >> 20} MB")
         image = b""
         for segment in sorted(segments, key=lambda s: s["p_paddr"]):
             image = image.ljust(segment["p_paddr"] - start, b"\xff") + segment.data()
         return image
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ELFFile]:
+    try:
+        with path.open("rb") as file:
+            yield ELFFile(file)
+    except Exception as error:  # pyelftools meets damage with errors of every kind
+        raise InkloopError(
+            f"cannot read the firmware {path} ({error!r:.100}); delete its project and build again"
+        ) from None

@@ -1,33 +1,42 @@
 """Golden traces: closed-loop episodes kept in a file, to hold later firmware against."""
 
 import json
+import re
+import reprlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from inkloop.codegen.files import write_files
+from inkloop.codegen.files import FilePath, write_files
 from inkloop.codegen.program import Program
 from inkloop.hil.closed_loop import Episode, replay
 from inkloop.hil.comparison import Tally, compare
+from inkloop.hil.destinations import check_replaceable
 from inkloop.hil.device import Device
 from inkloop.hil.protocol import STEP
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.records import Record, first_problem
 from inkloop.trainer.signals import INT16
 
+MOST_BYTES, MOST_EPISODES = 8 * 2**20, 1_000
+
+# Stopping at the first fault keeps a file of a million faults cheap to refuse.
 _Count = Annotated[int, Field(ge=INT16[0], le=INT16[1], strict=True)]
-_Steps = Annotated[list[list[_Count]], Field(min_length=1)]
+_Step = Annotated[list[_Count], Field(min_length=3, fail_fast=True)]
+_Steps = Annotated[list[_Step], Field(min_length=1, fail_fast=True)]
 
 
 class _File(Record):
+    model_config = ConfigDict(extra="ignore")
+
     golden: Literal[1]
     model: str
-    inputs: list[str]
-    outputs: list[str]
-    episodes: list[_Steps] = Field(min_length=1)
+    inputs: list[str] = Field(fail_fast=True)
+    outputs: list[str] = Field(fail_fast=True)
+    episodes: list[_Steps] = Field(min_length=1, max_length=MOST_EPISODES, fail_fast=True)
     """A step is its input counts, its output counts and its fault code."""
 
     @model_validator(mode="after")
@@ -38,6 +47,10 @@ class _File(Record):
         return self
 
 
+def check_golden_destination(path: FilePath | None) -> None:
+    check_replaceable(path, "a golden trace", re.compile(r'\s*{\s*"(golden|episodes)"\s*:').match)
+
+
 def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> None:
     """One step to a line, so that a diff shows where two recordings part."""
     head = {"golden": 1, "model": program.hash, **_signals(program)}
@@ -46,21 +59,26 @@ def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> N
         for episode in episodes
     ]
     body = "\n], [\n".join(blocks)
-    write_files({path: f'{json.dumps(head)[:-1]}, "episodes": [[\n{body}\n]]}}\n'})
+    text = f'{json.dumps(head)[:-1]}, "episodes": [[\n{body}\n]]}}\n'
+    _check_size(path, len(text))
+    write_files({path: text})
 
 
 def read_golden(path: Path, program: Program) -> list[Episode]:
     try:
-        stored = _File.model_validate(json.loads(path.read_bytes()))
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+        _check_size(path, len(raw))
+        stored = _File.model_validate(json.loads(raw))
     except OSError as error:
         raise InkloopError(f"{path}: {error.strerror}; record the golden trace first") from None
     except (ValueError, RecursionError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise InkloopError(f"{path} is not a golden trace ({cause}); record it again") from None
     if _signals(program) != {"inputs": stored.inputs, "outputs": stored.outputs}:
+        theirs = f"{reprlib.repr(stored.inputs)} to {reprlib.repr(stored.outputs)}"
         raise InkloopError(
-            f"{path} was recorded from {', '.join(stored.inputs)} to {', '.join(stored.outputs)}, "
-            "which are not this model's signals; record it again"
+            f"{path} was recorded from {theirs}, not from this model's signals; record it again"
         )
     return [Episode(*np.hsplit(np.array(steps), [len(stored.inputs)])) for steps in stored.episodes]
 
@@ -71,6 +89,13 @@ def compare_golden(device: Device, episodes: Sequence[Episode], tolerance: int =
     expected = np.vstack([episode.results for episode in episodes])
     allowed = np.array([tolerance] * device.identity.outputs + [0])
     return compare(STEP, rows, expected, lambda: replay(device, episodes), tolerance=allowed)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InkloopError(
+            f"{path}: a golden trace holds at most {MOST_BYTES >> 20} MB; record fewer --episodes"
+        )
 
 
 def _signals(program: Program) -> dict[str, list[str]]:

@@ -4,12 +4,18 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from inkloop.codegen.files import FilePath
 from inkloop.hil.checks import Result
+from inkloop.hil.destinations import check_replaceable
 
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def junit(suite: str, results: Sequence[Result], error: str | None = None) -> str:
+def check_junit_destination(path: FilePath | None) -> None:
+    check_replaceable(path, "a JUnit report", re.compile(r"(<\?xml.*?>)?\s*<testsuite").match)
+
+
+def junit_xml(suite: str, results: Sequence[Result], error: str | None = None) -> str:
     """`error` is what kept the checks from running to their end."""
     root = ElementTree.Element("testsuites")
     cases = ElementTree.SubElement(

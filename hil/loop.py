@@ -3,11 +3,11 @@
 import struct
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inkloop.hil.application import STATUS_BYTES, Application
+from inkloop.hil.application import REPLY_BYTES, STATUS_BYTES, Application
 from inkloop.hil.link import Link
 from inkloop.hil.protocol import HEADER, SET_POINT, Request
 from inkloop.trainer.arrays import Integers
@@ -67,6 +67,8 @@ class Order:
 class Loop:
     def __init__(self, link: Link, app: Application) -> None:
         self.link, self.app = link, app
+        self._run: int | None = None
+        """The run that we armed, until we disarm it."""
         found, port = link.identity, link.port.name
         if found.firmware not in ("app", "record"):
             raise InkloopError(
@@ -92,28 +94,28 @@ class Loop:
         run = (self.look().state.run + 1) % 256
         spans = np.array(order.spans or [(0, 0)] * len(self.app.actuators), "<i2")
         head = struct.pack("<IIHBB", order.steps, order.seed, order.hold, run, order.flags)
+        self._run = run
         return self._ask(ARM, head + spans.tobytes())
 
     def disarm(self) -> Snapshot:
-        return self._ask(DISARM)
+        last, self._run = self._ask(DISARM), None
+        return last
 
     def set_point(self, index: int, counts: int) -> Snapshot:
         return self._ask(SET_POINT, struct.pack("<Hh", index, counts))
 
-    def follow(self, run: int) -> Iterator[tuple[State, Integers]]:
-        """Each poll's state and new rows, as words, from the start of a lossless run to its end."""
-        width = self.app.row_words
-        most = (self.link.identity.reply_bytes - HEADER - STATUS_BYTES) // (2 * width)
+    def follow(self) -> Iterator[tuple[State, bytes]]:
+        """Each poll's state and new rows, from the start of a lossless run to its end."""
+        width = 2 * self.app.row_words
+        most = (REPLY_BYTES - HEADER - STATUS_BYTES) // width
         first, count = 0, 1
         while True:
-            size = STATUS_BYTES + 2 * width * count
-            reply = self.link.exchange([Request(LOG, struct.pack("<IB", first, count), size)])[0]
-            state = _state(reply)
-            ready = state.steps - first if state.run == run else 0
-            words = np.frombuffer(reply, "<i2", offset=STATUS_BYTES).reshape(count, width)
-            yield state, words[:ready].astype(np.int64)
+            request = Request(LOG, struct.pack("<IB", first, count), STATUS_BYTES + width * count)
+            state, rows = self._exchange(request)
+            ready = max(state.steps - first, 0) if state.run == self._run else 0
+            yield state, rows[: width * ready]
             if ready <= count:
-                if state.run != run or not state.armed:
+                if state.fault or not state.armed:
                     return
                 self.nap()
             # Spare rows cost only time on the line, and missing ones a whole round trip.
@@ -123,20 +125,30 @@ class Loop:
         """Between polls, when there is nothing to fetch."""
         time.sleep(min(self.app.period, NAP_SECONDS))
 
-    def rows(self, words: Integers) -> Rows:
+    def rows(self, log: bytes | bytearray) -> Rows:
+        words = np.frombuffer(log, "<i2").reshape(-1, self.app.row_words).astype(np.int64)
         widths = [1, len(self.app.sensors), len(self.app.actuators), len(self.app.actuators)]
         ticks, *rest = np.split(words, np.cumsum(widths), axis=1)
         return Rows(ticks[:, 0] % 2**16, *rest)
 
     def _ask(self, kind: int, payload: bytes = b"") -> Snapshot:
-        width, inputs = self.app.row_words, len(self.app.sensors)
-        size = STATUS_BYTES + 2 * width + 4 * inputs
-        reply = self.link.exchange([Request(kind, payload, size)])[0]
-        words = np.frombuffer(reply, "<i2", width, STATUS_BYTES).astype(np.int64)
-        readings = np.frombuffer(reply, "<i4", inputs, STATUS_BYTES + 2 * width).astype(np.int64)
-        return Snapshot(_state(reply), self.rows(words[None]), readings)
+        width = 2 * self.app.row_words
+        size = STATUS_BYTES + width + 4 * len(self.app.sensors)
+        state, rest = self._exchange(Request(kind, payload, size))
+        readings = np.frombuffer(rest[width:], "<i4").astype(np.int64)
+        return Snapshot(state, self.rows(rest[:width]), readings)
 
-
-def _state(reply: bytes) -> State:
-    steps, overruns, longest, armed, fault, culprit, run = _STATUS.unpack_from(reply)
-    return State(steps, overruns, longest, bool(armed), FAULTS[fault], culprit, run)
+    def _exchange(self, request: Request) -> tuple[State, bytes]:
+        """The status that every reply opens with, and the rest."""
+        reply = self.link.exchange([request])[0]
+        steps, overruns, longest, armed, fault, culprit, run = _STATUS.unpack_from(reply)
+        if fault >= len(FAULTS):
+            raise InkloopError(
+                f"{self.link.port.name} reports an unknown fault ({fault}); "
+                "make the rig safe, and add --board to flash it again"
+            )
+        state = State(steps, overruns, longest, bool(armed), FAULTS[fault], culprit, run)
+        if self._run not in (None, run):
+            # A chip that lost its power has forgotten that it was armed.
+            state = replace(state, fault=state.fault or "reset")
+        return state, reply[STATUS_BYTES:]

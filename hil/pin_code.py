@@ -1,5 +1,6 @@
 """A rig's pins as source files, for any of the firmwares."""
 
+import re
 from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import jinja2
 
 from inkloop.codegen import emit
-from inkloop.codegen.names import identifier
 from inkloop.codegen.units import conversion
 from inkloop.hil import cache
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.rigs.pins import FULL_DUTY, Wiring
 
 MOST_SOURCE_BYTES = 2**20
+_TAKEN = re.compile(r"setup|loop|main|in|out|app_watch|pins_\w+")
+"""A function with such a name could be the firmware's own, which would then call itself."""
 
 
 def render(template: str, values: Mapping[str, object]) -> str:
@@ -28,10 +30,10 @@ def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str,
     read = [(i, n, wires[n]) for i, n in enumerate(wiring.rig.inputs) if inputs and n in wires]
     driven = [(o, n, wires[n]) for o, n in enumerate(wiring.rig.outputs) if n in wires]
     safe = [conversion(signal).rest for signal in wiring.outputs]
-    used = [(name, wire, pin) for _, name, wire in (*read, *driven) for pin in wire.pins]
+    used = [(wire, pin) for *_, wire in (*read, *driven) for pin in wire.pins]
     abilities = [
-        (test, pin, f"[pins] {identifier(name)}: {pin} is not {what} on this board; choose another")
-        for name, wire, pin in used
+        (test, pin, f"[pins]: {pin} is not {what} on this board; choose another")
+        for wire, pin in used
         for test, what, applies in (
             ("IS_ANALOG", "an analog pin such as A0", pin == wire.analog),
             ("IS_DIGITAL", "a free digital pin", pin != wire.analog),
@@ -46,9 +48,7 @@ def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str,
         "outputs": driven,
         "safe": safe,
         "abilities": abilities,
-        "aliases": [
-            (a, b) for (*_, a), (*_, b) in combinations(used, 2) if not (a + b).isdecimal()
-        ],
+        "aliases": [(a, b) for (_, a), (_, b) in combinations(used, 2) if not (a + b).isdecimal()],
         "claims": [
             (pin, len(wire.pins) == 1 and safe[o] == (1 if wire.digital else FULL_DUTY))
             for o, _, wire in driven
@@ -59,8 +59,9 @@ def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str,
     }
     sources = cache.sources("pins") | {"pins.cpp": render("pins.cpp.j2", values)}
     if folder is not None and own:
+        _check_functions(wiring)
         sources["own.h"] = render("own.h.j2", values)
-        sources |= {f"own/{Path(n).name}": _own(folder / n, wiring) for n in options.source}
+        sources |= dict(_own(folder / name, n, wiring) for n, name in enumerate(options.source))
     return {f"src/{name}": text for name, text in sources.items()}
 
 
@@ -73,7 +74,17 @@ def holds_a_duty(wiring: Wiring) -> bool:
     )
 
 
-def _own(path: Path, wiring: Wiring) -> str:
+def _check_functions(wiring: Wiring) -> None:
+    wired = [wire.read or wire.write for wire in wiring.wires.values()]
+    for name in filter(None, (wiring.options.setup, wiring.options.timer, *wired)):
+        if _TAKEN.fullmatch(name):
+            raise InkloopError(
+                f"{wiring.place}: the firmware itself uses the name {name}; rename your function"
+            )
+
+
+def _own(path: Path, number: int, wiring: Wiring) -> tuple[str, str]:
+    """Its name in the project, and its text."""
     place = f"{wiring.place}, [firmware]: source names {path}"
     if not path.is_file():
         raise InkloopError(f"{place}, which does not exist; put it beside the .toml")
@@ -85,4 +96,8 @@ def _own(path: Path, wiring: Wiring) -> str:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InkloopError(f"{place}, which is not UTF-8 text; save it as UTF-8") from None
-    return text if path.suffix == ".h" else f'#include "../own.h"\n#line 1\n{text}'
+    if path.suffix == ".h":
+        return f"own/{path.name}", text
+    # This name reaches a shell. The number tells apart those that are the same once cleaned.
+    plain = re.sub(r"(?a)\W", "_", path.stem)
+    return f"own/{number + 1}_{plain}.cpp", f'#include "../own.h"\n#line 1\n{text}'

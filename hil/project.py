@@ -1,5 +1,6 @@
 """PlatformIO projects: write one, build it, upload it."""
 
+import os
 import re
 import shutil
 import time
@@ -11,17 +12,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from inkloop.codegen.files import write_files
-from inkloop.hil import cache, elf, pio
+from inkloop.hil import cache, elf, kept, pio
 from inkloop.hil.boards.board import Board
 from inkloop.trainer.errors import InkloopError
 
 STACK_BYTES = 256
 """RAM that static data must leave free."""
 KEPT_DAYS = 14
-_MARK = "; Written once by inkloop, which keeps your changes to this file."
+_MARK = "; Written by inkloop, which keeps your changes to this file."
 _USAGE = re.compile(r"^(RAM|Flash): .*\(used (\d+) bytes from (\d+) bytes\)", re.MULTILINE)
 _REFUSAL = re.compile(r"error: (?:static assertion failed: |#error \")([^\"\n]*\[[^\"\n]*)")
 """The firmware's own objection to a table of the rig's description."""
+_OWN = re.compile(r"src.(own|pins\.cpp).*(error:|undefined ref)")
 _OVERFLOW = re.compile(r"(?:overflowed by|not within region|will not fit in region).*")
 
 
@@ -61,10 +63,11 @@ def build(board: Board, files: Mapping[str, str], folder: Path | None = None) ->
     core = pio.offline_core().name if board.emulator else None
     key = f"{board.id}-{cache.digest(sorted(files.items()), tools, core)}"
     result = Build(board, folder.resolve() if folder else cache.folder("projects") / key)
-    if folder and _holds_our_project(folder, board):
-        files = {name: text for name, text in files.items() if name != "platformio.ini"}
     with _lock(result):
-        if folder or not (board.emulator and result.image.exists()):
+        if folder:
+            kept.update(result.folder, files)
+            _compile(result)
+        elif not (board.emulator and result.image.exists()):
             _prune()
             write_files({result.folder / name: text for name, text in files.items()})
             _compile(result)
@@ -73,8 +76,10 @@ def build(board: Board, files: Mapping[str, str], folder: Path | None = None) ->
 
 
 def upload(build: Build, port: str) -> None:
+    # PlatformIO takes a port as a pattern and gives it to a shell. A device's own name is plain.
+    device = os.path.realpath(port) if Path(port).is_symlink() else port
     with _lock(build):
-        status, log = _run(build, "--target", "upload", "--upload-port", port)
+        status, log = _run(build, "--target", "upload", "--upload-port", device)
     if status:
         raise _failure(build, f"the upload to {port} failed", log, "check the board and the port")
 
@@ -102,11 +107,11 @@ def _compile(build: Build) -> None:
         raise InkloopError(f"cannot build for {build.board.id}: {refusal[1].strip()}")
     if status:
         fix = "run inkloop doctor" if build.board.emulator else "a first build needs the network"
+        if _OWN.search(log):
+            fix = "check the functions that [pins] and [firmware] name"
         raise _failure(build, f"the build for {build.board.id} failed", log, fix)
     if build.board.emulator:
-        draft = build.image.with_suffix(".part")
-        draft.write_bytes(elf.flat_image(build.elf))
-        draft.replace(build.image)
+        write_files({build.image: elf.flat_image(build.elf)})
 
 
 def _refuse_oversize(board: Board, log: str) -> None:
@@ -129,19 +134,6 @@ def _failure(build: Build, what: str, log: str, fix: str) -> InkloopError:
     lines = [line.strip() for line in log.splitlines() if line.strip()] or ["no output"]
     cause = next((x for x in lines if re.search(r"error\b|undefined ref", x, re.I)), lines[-1])
     return InkloopError(f"{what}: {cause[:300]}\nsee {path}; {fix}")
-
-
-def _holds_our_project(folder: Path, board: Board) -> bool:
-    """False for a new or empty folder. Any other is refused, so that nothing is overwritten."""
-    if not (folder.is_dir() and any(folder.iterdir())):
-        return False
-    ini = folder / "platformio.ini"
-    text = ini.read_bytes() if ini.is_file() else b""
-    if _MARK.encode() not in text or f"[env:{board.id}]".encode() not in text:
-        raise InkloopError(
-            f"{folder} is not inkloop's project for {board.id}; name a new or empty folder"
-        )
-    return True
 
 
 def _prune() -> None:

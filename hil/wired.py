@@ -14,6 +14,7 @@ from inkloop.codegen.units import conversion
 from inkloop.hil import process
 from inkloop.hil.application import REPLY_BYTES
 from inkloop.hil.boards import simavr
+from inkloop.hil.connection import port_of
 from inkloop.trainer.arrays import Vector
 from inkloop.trainer.errors import InkloopError, check_range, unknown
 from inkloop.trainer.rigs.pins import FULL_DUTY, Wire, Wiring, to_counts, to_units
@@ -192,10 +193,7 @@ def wired_uno(
     Unless in `real_time`, it runs flat out while the host talks to it, and otherwise stands still.
     """
     with process.child(simavr.wired_command(image), talks=True) as child:
-        port = child.ask()
-        if not port:
-            raise InkloopError(f"sim-uno did not start ({child.log()[-200:]}); run inkloop doctor")
-        rig = SimulatedRig(child, port, wiring, physics, real_time)
+        rig = SimulatedRig(child, port_of(child, "sim-uno"), wiring, physics, real_time)
         thread = threading.Thread(target=rig._serve, daemon=True)
         thread.start()
         try:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from inkloop.api.explaining import explain as explain
     from inkloop.api.exporting import export as export
     from inkloop.api.fitting import fit as fit
-    from inkloop.api.hardware import emulate as emulate
-    from inkloop.api.hardware import flash as flash
+    from inkloop.api.flashing import emulate as emulate
+    from inkloop.api.flashing import flash as flash
     from inkloop.api.identifying import identify as identify
     from inkloop.api.machine import boards as boards
     from inkloop.api.machine import doctor as doctor
@@ -41,12 +41,12 @@ _HOMES = {
     "demo": "demo",
     "doctor": "machine",
     "draw": "reporting",
-    "emulate": "hardware",
+    "emulate": "flashing",
     "eval": "evaluation",
     "explain": "explaining",
     "export": "exporting",
     "fit": "fitting",
-    "flash": "hardware",
+    "flash": "flashing",
     "identify": "identifying",
     "init": "describing",
     "load": "running",

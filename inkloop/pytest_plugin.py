@@ -46,7 +46,10 @@ def inkloop_board(pytestconfig: pytest.Config, inkloop_model: Path) -> Iterator[
     # A port on the command line must not be flashed for a board that only the ini file names.
     given = [pytestconfig.getoption(name) for name in names]
     id, port = given if any(given) else [pytestconfig.getini(name) or None for name in names]
-    plant = pytestconfig.getoption("inkloop_plant") or pytestconfig.getini("inkloop_plant") or None
+    plant = pytestconfig.getini("inkloop_plant") or None
+    if plant and pytestconfig.inipath and (pytestconfig.inipath.parent / plant).is_file():
+        plant = pytestconfig.inipath.parent / plant
+    plant = pytestconfig.getoption("inkloop_plant") or plant
     recording = pytestconfig.getoption("inkloop_record")
     try:
         with board_under_test(inkloop_model, id, port, plant, recording=recording) as board:

@@ -23,9 +23,7 @@ typedef struct {
 } sensor_t;
 
 typedef struct {
-    int16_t low, high;
     int16_t easy_low, easy_high; /* it is saturated outside these */
-    int32_t slew;                /* in 256ths of a count a step */
     int32_t progress;            /* counts by which the watched input must move */
     uint8_t watched, set_point;
     uint8_t settles; /* whether a healthy rig comes to rest at full drive */
@@ -90,6 +88,13 @@ static void check_features(const int16_t features[])
 #endif
 
 #if RIG_RECORDS
+typedef struct {
+    int16_t low, high;
+    int32_t slew; /* in 256ths of a count a step */
+} reach_t;
+
+static const reach_t reaches[RIG_OUTPUTS] = RIG_REACHES;
+
 static struct {
     int32_t slewed;
     int16_t level;
@@ -111,7 +116,7 @@ static int32_t clamp(int32_t value, int32_t low, int32_t high)
 /* Random levels show a dead band, and holds spread over four octaves show both delay and gain. */
 static int16_t excite(uint8_t o)
 {
-    const actuator_t *actuator = &actuators[o];
+    const reach_t *reach = &reaches[o];
     if (loop_status.steps == 0) {
         excitations[o].slewed = pins_safe[o] * INT32_C(256);
         /* A few steps at rest come first, to show where the rig starts from. */
@@ -127,9 +132,9 @@ static int16_t excite(uint8_t o)
         excitations[o].left = (uint16_t)(hold - draw(hold >> 1));
     }
     const int32_t base = RIG_CONTROLLED ? loop_now.computed[o] : 0;
-    const int32_t aim = clamp(base + excitations[o].level, actuator->low, actuator->high) * 256;
+    const int32_t aim = clamp(base + excitations[o].level, reach->low, reach->high) * 256;
     const int32_t from = excitations[o].slewed;
-    excitations[o].slewed = clamp(aim, from - actuator->slew, from + actuator->slew);
+    excitations[o].slewed = clamp(aim, from - reach->slew, from + reach->slew);
     return (int16_t)((excitations[o].slewed + 128) >> 8);
 }
 #endif

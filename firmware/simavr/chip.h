@@ -16,9 +16,9 @@ static void fail(const char *what)
     exit(2);
 }
 
-static void log_errors(avr_t *avr, const int level, const char *format, va_list arguments)
+static void log_errors(avr_t *chip, const int level, const char *format, va_list arguments)
 {
-    (void)avr;
+    (void)chip;
     if (level == LOG_ERROR) {
         vfprintf(stderr, format, arguments);
     }
@@ -27,22 +27,22 @@ static void log_errors(avr_t *avr, const int level, const char *format, va_list 
 static avr_t *make_chip(void)
 {
     avr_global_logger_set(log_errors);
-    avr_t *avr = avr_make_mcu_by_name("atmega328p");
-    if (!avr || avr_init(avr)) {
+    avr_t *chip = avr_make_mcu_by_name("atmega328p");
+    if (!chip || avr_init(chip)) {
         fail("atmega328p");
     }
-    avr->frequency = HERTZ;
-    return avr;
+    chip->frequency = HERTZ;
+    return chip;
 }
 
 /* Returns the image's length. */
-static size_t load_image(avr_t *avr, const char *path)
+static size_t load_image(avr_t *chip, const char *path)
 {
     FILE *file = fopen(path, "rb");
     if (!file) {
         fail(path);
     }
-    const size_t length = fread(avr->flash, 1, avr->flashend + 1, file);
+    const size_t length = fread(chip->flash, 1, chip->flashend + 1, file);
     fclose(file);
     return length;
 }

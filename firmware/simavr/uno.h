@@ -4,6 +4,7 @@
 
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pty.h>
 #include <string.h>
@@ -137,18 +138,19 @@ static void skip_sleep(avr_t *chip, avr_cycle_count_t cycles) {}
 static void open_line(void)
 {
     int port;
+    char name[PATH_MAX];
     struct termios raw = {0};
     cfmakeraw(&raw);
     raw.c_cflag |= CREAD | B115200;
-    if (openpty(&line, &port, NULL, &raw, NULL) || fcntl(line, F_SETFL, O_NONBLOCK)) {
+    if (openpty(&line, &port, name, &raw, NULL) || fcntl(line, F_SETFL, O_NONBLOCK)) {
         fail("pseudo-terminal");
     }
     /* A pseudo-terminal has no DTR, so the open itself is the signal. */
     opens = inotify_init();
-    if (opens < 0 || inotify_add_watch(opens, ttyname(port), IN_OPEN) < 0) {
+    if (opens < 0 || inotify_add_watch(opens, name, IN_OPEN) < 0) {
         fail("inotify");
     }
-    printf("%s\n", ttyname(port));
+    printf("%s\n", name);
     fflush(stdout);
 }
 

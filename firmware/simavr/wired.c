@@ -56,7 +56,7 @@ static int level_of(int pin)
     if (timers[pin].control && (avr->data[timers[pin].control] & timers[pin].connected)) {
         return avr->data[timers[pin].compare];
     }
-    return registers[2] & bit ? 255 : 0;
+    return (registers[2] & bit) ? 255 : 0;
 }
 
 static long long into_slice(void)
@@ -103,7 +103,7 @@ static avr_cycle_count_t next_edge(avr_t *chip, avr_cycle_count_t when, void *ar
     return encoder->position == encoder->target ? 0 : when + encoder->spacing;
 }
 
-static long long number(void)
+static long long read_number(void)
 {
     long long value;
     if (scanf("%lld", &value) != 1) {
@@ -116,14 +116,14 @@ static void take_inputs(long long cycles)
 {
     const int reference = avr->data[ADMUX] >> 6 == 3 ? ADC_VREF_V110 : MILLIVOLTS;
     for (int channel = 0; channel < CHANNELS; channel++) {
-        const uint32_t millivolts = (uint32_t)((number() * reference + 1022) / 1023);
+        const uint32_t millivolts = (uint32_t)((read_number() * reference + 1022) / 1023);
         avr_raise_irq(avr_io_getirq(avr, AVR_IOCTL_ADC_GETIRQ, channel), millivolts);
     }
-    const long long count = number();
+    const long long count = read_number();
     for (encoder_t *encoder = encoders; encoder < encoders + count; encoder++) {
-        encoder->a = (int)number();
-        encoder->b = (int)number();
-        encoder->target = number();
+        encoder->a = (int)read_number();
+        encoder->b = (int)read_number();
+        encoder->target = read_number();
         show_phase(encoder);
         avr_cycle_timer_cancel(avr, next_edge, encoder);
         const long long edges = llabs(encoder->target - encoder->position);
@@ -196,8 +196,8 @@ int main(int count, char **arguments)
     for (;;) {
         char *text;
         size_t length;
-        const long long cycles = number(), patience = number();
-        if (number()) {
+        const long long cycles = read_number(), patience = read_number();
+        if (read_number()) {
             reset();
         }
         take_inputs(cycles);

@@ -1,5 +1,6 @@
 """Boards by name. A new emulated board is a module here and one entry in `EMULATED`."""
 
+import re
 from difflib import get_close_matches
 
 from inkloop.hil.boards import physical, simavr, unicorn
@@ -20,7 +21,8 @@ def emulated_board(id: str) -> Board:
 def find_board(id: str) -> Board:
     if id.lower().startswith(("sim-", "sim_")):
         return emulated_board(id)
-    board = KNOWN.get(id) or physical.look_up(id)
+    # An id names a section of platformio.ini, where PlatformIO allows only these characters.
+    board = KNOWN.get(id) or (physical.look_up(id) if re.fullmatch(r"(?a)[\w-]+", id) else None)
     if board is None:
         close = "".join(
             f" (did you mean {name}?)" for name in get_close_matches(id.lower(), KNOWN, 1)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inkloop.trainer.errors import InkloopError
+from inkloop.trainer.extras import install_command
 
 SIM_PLATFORM = "inkloop-sim"
-SIM_EXTRA = "pip install '.[sim]' in inkloop's folder"
+SIM_EXTRA = "SCons", "unicorn", "ziglang"
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,14 @@ class Need:
         return found
 
 
-def python_package(name: str) -> Need:
+def python_package(name: str, extra: Sequence[str] = SIM_EXTRA) -> Need:
+    """`extra` is what to install along with it."""
+
     def locate() -> Path | None:
         spec = importlib.util.find_spec(name)
         return Path(spec.origin) if spec and spec.origin else None
 
-    return Need(name, locate, SIM_EXTRA)
+    return Need(name, locate, install_command(*extra))
 
 
 def executable(name: str, install: str) -> Need:

@@ -1,18 +1,15 @@
 """`connect`, `run` and `simulate`: a rig under a board's control, in the user's units."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inkloop.api.sessions import upload_port
 from inkloop.api.wiring import Target, open_target
 from inkloop.codegen.files import FilePath
 from inkloop.hil import ports, project
-from inkloop.hil.application import Application
 from inkloop.hil.boards import emulated_board, find_board
-from inkloop.hil.connection import upload_to
+from inkloop.hil.connection import upload_port, upload_to
 from inkloop.hil.faults import explain
 from inkloop.hil.firmware import Settings
 from inkloop.hil.link import Link
@@ -20,10 +17,10 @@ from inkloop.hil.loop import TETHERED, Loop, Order, Snapshot
 from inkloop.hil.protocol import BAUD
 from inkloop.hil.wired import SimulatedRig, wired_uno
 from inkloop.model import ModelSource
-from inkloop.trainer.errors import InkloopError, check_range, unknown
+from inkloop.trainer.errors import InkloopError, check_range
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.rigs.files import read_rig
-from inkloop.trainer.rigs.pins import Wiring, to_counts, to_units, wiring
+from inkloop.trainer.rigs.pins import Wiring, to_units, wiring
 from inkloop.trainer.signals import Signal
 
 
@@ -61,14 +58,14 @@ class Connection:
 
         If `tethered`, the outputs go safe when this connection stays silent.
         """
-        steps = 0 if seconds is None else step_count(self.loop.app, seconds, 2**32 - 1)
+        steps = 0 if seconds is None else self.loop.app.steps_in(seconds)
         return self._told(self.loop.arm(Order(TETHERED * tethered, steps)))
 
     def disarm(self) -> Telemetry:
         return self._told(self.loop.disarm())
 
     def set_point(self, name: str, value: float) -> Telemetry:
-        return self._told(self.loop.set_point(*set_point_counts(self.loop.app, name, value)))
+        return self._told(self.loop.set_point(*self.loop.app.set_point_counts(name, value)))
 
     def _told(self, seen: Snapshot) -> Telemetry:
         app, state = self.loop.app, seen.state
@@ -127,22 +124,29 @@ def run(
 ) -> Telemetry:
     """Arm the rig, and mind it until the time is up, a fault or Ctrl-C.
 
-    `watch` is called many times a second. With `keep`, this returns once the rig is armed.
+    `watch` is called many times a second. With `keep`, this returns after the first step.
     """
     target = open_target(model, plant)
     app = target.application()
     for name, value in (set_points or {}).items():
-        set_point_counts(app, name, value)
+        app.set_point_counts(name, value)
     if seconds is not None:
-        step_count(app, seconds, 2**32 - 1)
+        app.steps_in(seconds)
+    if keep and board and not port and find_board(board).emulator:
+        raise InkloopError(
+            f"--keep needs a board that outlasts this command, and {board} would end with it; "
+            "start one with inkloop simulate, and give its --port"
+        )
     with open_loop(target, "app", board, port, baud, progress, real_time=seconds is None) as rig:
         for name, value in (set_points or {}).items():
             rig.set_point(name, value)
         now = rig.arm(seconds, tethered=not keep)
         if keep:
+            while now.armed and not now.steps:  # the first step may find a sensor broken
+                now = rig.read()
             return now
         with suppress(KeyboardInterrupt):
-            while now.armed:
+            while now.armed and not now.fault:
                 latest, now = now, rig.read()
                 if watch and now.armed:
                     watch(rig, now)
@@ -197,26 +201,6 @@ def open_loop(
             with suppress(InkloopError):
                 loop.disarm()
             raise
-
-
-def set_point_counts(app: Application, name: str, value: float) -> tuple[int, int]:
-    """Its index and counts. A slip of the finger is refused, not clamped to a limit."""
-    names = [signal.name for signal in app.set_points]
-    if name not in names:
-        raise unknown("set point", name, names or ["(there are none)"])
-    signal = app.set_points[names.index(name)]
-    low, high = sorted(signal.count_range)
-    counts = to_counts(signal, value)
-    if not low - 1 <= counts <= high + 1:
-        raise InkloopError(
-            f"set point {name} is {value:g}; it must be from {signal.low:.4g} to {signal.high:.4g}"
-        )
-    return names.index(name), min(max(round(counts), low), high)
-
-
-def step_count(app: Application, seconds: float, most: int) -> int:
-    check_range("seconds", seconds, app.period, math.floor(most * app.period))
-    return round(seconds / app.period)
 
 
 def _require_dynamics(found: Wiring, folder: Path | None) -> None:

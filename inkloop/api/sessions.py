@@ -1,6 +1,5 @@
 """A model on a board: what `hil` and the pytest fixture both work with."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,24 +11,31 @@ from inkloop.api.plants import PlantSource, plant_for, plant_if_known
 from inkloop.api.wiring import description_of, open_target
 from inkloop.codegen.files import FilePath
 from inkloop.codegen.reference import Reference
-from inkloop.hil import checks, ports, project
+from inkloop.hil import checks, project
 from inkloop.hil.boards import DEFAULT, find_board
-from inkloop.hil.boards.board import Board
 from inkloop.hil.checks import FIRST_EPISODE, VECTORS, Plan, Result
 from inkloop.hil.closed_loop import Episode, drive
-from inkloop.hil.connection import install
+from inkloop.hil.connection import install, upload_port
 from inkloop.hil.device import Device, open_device
 from inkloop.hil.elf import Contents, read_contents
 from inkloop.hil.firmware import Settings, controller_bytes
-from inkloop.hil.golden import compare_golden, read_golden, write_golden
+from inkloop.hil.golden import (
+    MOST_EPISODES,
+    check_golden_destination,
+    compare_golden,
+    read_golden,
+    write_golden,
+)
 from inkloop.hil.protocol import BAUD, CLOCK_OVERFLOW, POLICY, STEP
+from inkloop.hil.shell import command_line
 from inkloop.model import Model, ModelSource, read_model
 from inkloop.trainer.errors import CheckFailed, InkloopError, check_range, unknown
+from inkloop.trainer.plant import Plant
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.rollout import Trace
 from inkloop.trainer.score import Score, score_of
 
-MOST_VECTORS, MOST_SWEEP, MOST_EPISODES = 1_000_000, 100_000_000, 1_000
+MOST_VECTORS, MOST_SWEEP = 1_000_000, 100_000_000
 _UNMEASURED = {
     "worst_cycles": "no step was timed: the board has no cycle counter, a step outran it, or no "
     "step check ran; hold that budget on an emulated board",
@@ -90,7 +96,7 @@ class Session:
     ) -> list[Result]:
         """Each failure ends with the command that repeats it."""
         results = checks.run_checks(self.device, self.model.program, plan, names, progress)
-        return [self._repeatable(r, self._options(r.name, plan)) for r in results]
+        return [self._repeatable(r, _options(r.name, plan)) for r in results]
 
     def score(
         self, episodes: int = 5, seed: int = FIRST_EPISODE, plant: PlantSource | None = None
@@ -107,6 +113,7 @@ class Session:
         plant: PlantSource | None = None,
     ) -> None:
         """Keep closed-loop episodes as a golden trace, unless the chip got them wrong."""
+        check_golden_destination(path)
         recorded = self._drive(episodes, seed, plant)[1]
         tally = checks.compare_episodes(self.device, Reference(self.model.program), recorded)
         if tally.mismatches:
@@ -126,22 +133,19 @@ class Session:
         found, reference = plant_for(self.model, plant), Reference(self.model.program)
         return drive(self.device, reference, found, range(seed, seed + episodes))
 
-    def _options(self, check: str, plan: Plan) -> list[str]:
-        changed = [
-            name
-            for name in ("vectors", "sweep", "episodes")
-            if getattr(plan, name) != getattr(Plan, name)
-        ]
-        options = [part for name in changed for part in (f"--{name}", str(getattr(plan, name)))]
-        if check == "closed-loop" and plan.plant:
-            options += ["--plant", plan.plant.name]
-        return ["--check", check, "--seed", str(plan.seed), *options]
-
     def _repeatable(self, result: Result, options: Sequence[str]) -> Result:
         if result.failure is None:
             return result
-        command = shlex.join(["inkloop", "hil", self.name, *self.where, *options])
+        command = command_line("hil", self.name, [*self.where, *options])
         return replace(result, failure=f"{result.failure}\nrepeat it with: {command}")
+
+
+def _options(check: str, plan: Plan) -> list[str]:
+    options = ["--check", check, "--seed", str(plan.seed)]
+    for name in ("vectors", "sweep", "episodes"):
+        if getattr(plan, name) != getattr(Plan, name):
+            options += [f"--{name}", str(getattr(plan, name))]
+    return options
 
 
 def make_plan(
@@ -169,18 +173,6 @@ def model_name(model: ModelSource) -> str:
     return "MODEL" if isinstance(model, Model) else str(model)
 
 
-def upload_port(board: Board, port: str | None) -> str | None:
-    """Where the board's firmware goes; None for an emulator that is yet to be started."""
-    if board.emulator is None:
-        return port or ports.only_port()
-    if port and not board.emulator.bootloader:
-        raise InkloopError(
-            f"{board.id} takes no uploads; leave out --port to start one, "
-            "or --board to test the one that is running"
-        )
-    return port
-
-
 @contextmanager
 def open_session(
     model: ModelSource,
@@ -194,7 +186,11 @@ def open_session(
 ) -> Iterator[Session]:
     """Build and flash `board`; with `port` alone, use what is there; with neither, sim-m0."""
     stored, name = read_model(model), model_name(model)
-    where = ["--baud", str(baud)] * (baud != BAUD) + ["--float"] * bool(floats)
+    where = ["--baud", str(baud)] * (baud != BAUD)
+    if floats is not None:
+        where.append("--float" if floats else "--no-float")
+    if plant is not None:  # its pins are the ones that the agent holds safe
+        where += ["--plant", plant.name if isinstance(plant, Plant) else str(plant)]
     settings, build = Settings(baud, floats), None
     with ExitStack() as stack:
         if board or not port:
@@ -208,9 +204,16 @@ def open_session(
         else:
             where += ["--port", port]
         device = stack.enter_context(open_device(port, baud))
-        if device.identity.hash != stored.hash:
-            raise CheckFailed(
-                f"{port} runs model {device.identity.hash}, not {name} ({stored.hash}); "
-                "run inkloop flash"
-            )
+        _require_model(device, stored, name)
         yield Session(stored, name, board, device, build, tuple(where))
+
+
+def _require_model(device: Device, model: Model, name: str) -> None:
+    found, program, port = device.identity, model.program, device.link.port.name
+    if found.hash != model.hash:
+        raise CheckFailed(
+            f"{port} runs model {found.hash}, not {name} ({model.hash}); run inkloop flash"
+        )
+    widths = len(program.inputs), len(program.outputs), program.features, program.actions
+    if (found.inputs, found.outputs, found.features, found.actions) != widths:
+        raise CheckFailed(f"{port} has the hash of {name} but other signals; run inkloop flash")

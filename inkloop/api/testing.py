@@ -93,5 +93,5 @@ def board_under_test(
     *,
     recording: bool = False,
 ) -> Iterator[BoardUnderTest]:
-    with open_session(model, board, port) as session:
+    with open_session(model, board, port, plant=plant) as session:
         yield BoardUnderTest(session, plant, recording)

@@ -98,16 +98,16 @@ def _refuse_stale(stored: Rig, path: str | None) -> None:
     """Someone who has rewired the rig and edited its file must not get the old pins."""
 
     def hardware(rig: Rig) -> object:
-        valid = {name: sensor.valid for name, sensor in rig.inputs.items()}
-        ends = [(o.range, o.counts, o.safe, o.slew) for o in rig.outputs.values()]
-        return rig.pins, rig.firmware, rig.goal.limits, valid, ends
+        inputs = {n: (i.range, i.counts, i.per_count, i.valid) for n, i in rig.inputs.items()}
+        outputs = {n: (o.range, o.counts, o.safe, o.slew) for n, o in rig.outputs.items()}
+        return rig.pins, rig.firmware, rig.goal.limits, inputs, outputs
 
     if path and is_description(path) and Path(path).is_file():
         with suppress(InkloopError):
             if hardware(read_rig(path)) == hardware(stored):
                 return
         raise InkloopError(
-            f"the pins or limits in {path} have changed since this model was trained; "
+            f"the pins, counts or limits in {path} have changed since this model was trained; "
             f"add --plant {path} to use them"
         )
 

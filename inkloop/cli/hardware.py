@@ -1,6 +1,5 @@
 """The commands that talk to boards."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,8 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, ModelFile, OtherPlant, Seed, command, progress, show
+from inkloop.hil.protocol import BAUD
+from inkloop.hil.shell import command_line
 from inkloop.trainer.errors import InkloopError
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def hil(
     max_cycles: Annotated[int | None, typer.Option(help="Fail if a step takes longer.")] = None,
     max_flash: Annotated[int | None, typer.Option(help="Fail above this many bytes.")] = None,
     min_return: Annotated[float | None, typer.Option(help="Fail below this mean return.")] = None,
-    baud: Baud = 115_200,
+    baud: Baud = BAUD,
     floats: Floats = None,
     as_json: Json = False,
 ) -> None:
@@ -114,7 +115,7 @@ def flash(
         Path | None, typer.Option("--output", "-o", help="Where to keep the PlatformIO project.")
     ] = None,
     upload: Annotated[bool, typer.Option(help="Upload after building.")] = True,
-    baud: Baud = 115_200,
+    baud: Baud = BAUD,
     floats: Floats = None,
     as_json: Json = False,
 ) -> None:
@@ -136,13 +137,13 @@ def flash(
     lines = [f"built {what} for {board} in {result.project}"]
     if result.port:
         verb = {"agent": "hil", "app": "run"}.get(firmware, firmware)
-        following = ["inkloop", verb, str(model), "--port", result.port]
-        following += ["--plant", str(plant)] * bool(plant)
-        following += ["--seconds", "N", "--excite", "OUTPUT=LOW:HIGH", "-o", "log.csv"] * (
-            firmware == "record"
-        )
-        following += ["--baud", str(baud)] * (baud != 115_200)
-        lines += [f"uploaded; it answers on {result.port}", f"next: {shlex.join(following)}"]
+        options: list[object] = ["--port", result.port, *(["--plant", plant] if plant else [])]
+        if firmware == "record":
+            options += ["--seconds", "N", "--excite", "OUTPUT=LOW:HIGH", "-o", "log.csv"]
+        if baud != BAUD:
+            options += ["--baud", baud]
+        following = command_line(verb, model, options)
+        lines += [f"uploaded; it answers on {result.port}", f"next: {following}"]
     else:
         starts = "emulate" if firmware == "agent" else "simulate"
         lines.append("not uploaded" + f"; inkloop {starts} runs an emulated board" * upload)

@@ -2,11 +2,11 @@
 
 import math
 import queue
-import shlex
+import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +15,8 @@ import typer
 import inkloop
 from inkloop.cli.app import Json, ModelFile, Seed, command, progress, show
 from inkloop.cli.hardware import Baud, Pins
+from inkloop.hil.protocol import BAUD
+from inkloop.hil.shell import command_line
 from inkloop.trainer.errors import InkloopError, check_range
 from inkloop.trainer.pairs import split_pairs
 
@@ -49,12 +51,12 @@ def record(
     plant: Pins = None,
     set_points: SetPoints = None,
     seed: Seed = 0,
-    baud: Baud = 115_200,
+    baud: Baud = BAUD,
     as_json: Json = False,
 ) -> None:
     """Excite a rig within your limits, or watch its controller, and log every step."""
     limits = {name: _limits(name, text) for name, text in split_pairs(excite or []).items()}
-    with progress() as report:
+    with progress() as report, _stopped_gently():
         result = inkloop.record(
             source,
             output,
@@ -69,7 +71,9 @@ def record(
             baud=baud,
             progress=report,
         )
-    following = ["inkloop", "identify", str(output), "--plant", str(plant or source)]
+    rig = str(plant or source)
+    clock = ["--time", result.time_column] * (result.time_column != "time")
+    following = command_line("identify", output, ["--plant", rig, *clock, "-o", "plant.toml"])
     checked = f"{result.mismatches:,} mismatches with Python in {result.vectors:,} steps"
     show(
         result,
@@ -79,9 +83,7 @@ def record(
         checked if result.vectors else None,
         "interrupted; the outputs are safe" if result.interrupted else None,
         f"FAILED: {result.problem}" if result.problem else None,
-        f"next: {shlex.join(following)} -o plant.toml"
-        if limits and result.passed and following[-1].endswith(".toml")
-        else None,
+        f"next: {following}" if limits and result.passed and rig.endswith(".toml") else None,
     )
     if not result.passed:
         raise typer.Exit(1)
@@ -97,7 +99,7 @@ def run(
     seconds: Annotated[float | None, typer.Option(help="Disarm after this long.")] = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", help="Between lines.")] = 1.0,
     keep: Annotated[bool, typer.Option("--keep", help="Arm it, and leave it running.")] = False,
-    baud: Baud = 115_200,
+    baud: Baud = BAUD,
     as_json: Json = False,
 ) -> None:
     """Arm a rig and show what it does. Type NAME=VALUE to move a set point; Ctrl-C disarms."""
@@ -137,6 +139,20 @@ def simulate(
         show({"board": "sim-uno", "port": simulation.port}, as_json, simulation.port)
         sys.stdout.flush()
         simulation.join()
+
+
+@contextmanager
+def _stopped_gently() -> Iterator[None]:
+    """Take `kill` or a closed terminal for Ctrl-C, so that a long recording is not lost."""
+    stops = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
+    fatal = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]
+    for stop in fatal:
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for stop in fatal:
+            signal.signal(stop, signal.SIG_DFL)
 
 
 def _watcher(every: float, as_json: bool) -> "Callable[[Connection, Telemetry], None]":

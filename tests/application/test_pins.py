@@ -65,7 +65,7 @@ def test_a_mistake_in_the_description_is_named_before_any_build(cli, tmp_path, o
         ("drive=", "driv=", "did you mean drive?"),
         ("--seconds 5", "--seconds 1e9", "it must be from 0.02 to 40,000"),
         ("--seconds 5", "--seconds nan", "seconds is nan"),
-        ("log.csv", "rig.toml", "rig.toml is one of the files to read"),
+        ("log.csv", "rig.toml", "rig.toml exists and is not a log of this rig"),
         ("sim-uno", "sim-m0", "sim-m0 has no pins"),
         ("-o", "--set speed=1 -o", "unknown set point"),
     ],
@@ -77,7 +77,7 @@ def test_a_mistake_in_the_command_is_named(cli, tmp_path, old, new, message):
 
 def test_a_pin_that_the_board_cannot_serve_is_named(tmp_path):
     path = described(tmp_path, FAN.replace("pwm = 9", "pwm = 7"))
-    with pytest.raises(inkloop.InkloopError, match=r"drive: 7 is not a PWM pin[^\n]*another$"):
+    with pytest.raises(inkloop.InkloopError, match=r"\[pins\]: 7 is not a PWM pin[^\n]*another$"):
         inkloop.flash(path, "sim-uno", firmware="record")
 
 

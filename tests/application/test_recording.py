@@ -100,11 +100,11 @@ def test_a_reset_in_mid_run_is_reported_and_keeps_the_rows(fan):
 
 def test_a_broken_sensor_from_the_start_leaves_the_earlier_log(fan, tmp_path):
     rig, record = fan
-    (tmp_path / "log.csv").write_text("earlier")
+    (tmp_path / "log.csv").write_text("time,drive,speed\n0,0,0\n")
     rig.force("speed", 300)
     result = record()
     assert (result.fault, result.path) == ("range", None)
-    assert (tmp_path / "log.csv").read_text() == "earlier"
+    assert (tmp_path / "log.csv").read_text() == "time,drive,speed\n0,0,0\n"
     assert not any(level > 0 for _, pin, level in rig.changes if pin == 9)
 
 

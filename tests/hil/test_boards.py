@@ -97,7 +97,9 @@ def test_a_missing_compiler_is_named_with_the_install_command(model_file, tmp_pa
 
 def test_a_missing_extra_is_named_with_the_install_command(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
-    with pytest.raises(InkloopError, match=r"sim-m0 needs ziglang; run pip install '.\[sim\]'"):
+    with pytest.raises(
+        InkloopError, match=r"sim-m0 needs ziglang; run .*python\S* -m pip install SCons"
+    ):
         inkloop.hil(model)
     assert not inkloop.doctor().ready
 

@@ -15,7 +15,7 @@ from inkloop import CheckFailed, InkloopError
 from inkloop.codegen.reference import Reference
 from inkloop.hil.boards import EMULATED
 from inkloop.hil.checks import CHECKS, Result
-from inkloop.hil.junit import junit
+from inkloop.hil.junit import junit_xml
 from inkloop.model import write_model
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.ids.planes import Planes
@@ -193,8 +193,14 @@ def test_a_golden_trace_replays_and_shows_a_retuned_model(model, m0, tmp_path):
     [
         ("", "not a golden trace"),
         ("[]", "not a golden trace"),
-        ('{"golden": 1, "model": "", "inputs": ["a"], "outputs": [], "episodes": [[[1]]]}', "2 n"),
-        ('{"golden": 1, "model": "", "inputs": [], "outputs": [], "episodes": [[[1]]]}', "signals"),
+        (
+            '{"golden": 1, "model": "", "inputs": ["a"], "outputs": [], "episodes": [[[1,1,1]]]}',
+            "2 n",
+        ),
+        (
+            '{"golden": 1, "model": "", "inputs": ["a"], "outputs": ["b"], "episodes": [[[1,1,1]]]}',
+            "signals",
+        ),
     ],
 )
 def test_a_bad_golden_file_is_named(model, tmp_path, text, cause):
@@ -213,14 +219,14 @@ def test_json_and_junit_describe_the_same_run(model_file, m0, tmp_path):
 
 
 def test_an_error_replaces_an_earlier_junit_pass(model, tmp_path):
-    (tmp_path / "hil.xml").write_text("stale")
+    (tmp_path / "hil.xml").write_text(junit_xml("earlier", [Result("step-edges", 1, 0)]))
     with pytest.raises(InkloopError):
         inkloop.hil(model, port=str(tmp_path / "absent"), junit=tmp_path / "hil.xml")
     assert "absent" in ElementTree.parse(tmp_path / "hil.xml").find(".//error").get("message")
 
 
 def test_any_text_stays_text_in_junit():
-    tree = ElementTree.fromstring(junit('a"<&\x01\udcff', [Result("n", 1, 1, None, "]]><x>")]))
+    tree = ElementTree.fromstring(junit_xml('a"<&\x01\udcff', [Result("n", 1, 1, None, "]]><x>")]))
     assert tree[0].get("name") == 'a"<&\ufffd\ufffd'
     assert tree.find(".//failure").text == "]]><x>"
 

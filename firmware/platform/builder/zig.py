@@ -13,6 +13,8 @@ machine = ["-target", board.get("build.target"), "-mcpu=" + board.get("build.cpu
 env.PrependENVPath("PATH", str(Path(ziglang.__file__).parent))
 env["ENV"]["ZIG_LOCAL_CACHE_DIR"] = env.subst("$BUILD_DIR/zig")
 env.Replace(CC="zig cc", CXX="zig c++", LINK="zig cc", AR="zig ar", RANLIB="zig ranlib")
+# SCons would otherwise take a checksum of the compiler, which is over 100 MB, on every build.
+env.Replace(IMPLICIT_COMMAND_DEPENDENCIES=False)
 # Without -g, zig strips the symbols that sizes are read from.
 env.Append(
     CCFLAGS=[*machine, "-g", "-fno-sanitize=all", "-fomit-frame-pointer", "-fno-unwind-tables"],
