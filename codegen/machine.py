@@ -22,6 +22,7 @@ from inkloop.codegen.proof import Prover
 
 Words: TypeAlias = Any
 """A list of integers, or a pointer to them."""
+Operands: TypeAlias = tuple[int, int, int, int, int, int, int]
 
 WIDTH = 8
 """Words in a packed operation: its code, its first result, its arguments and its constants."""
@@ -73,10 +74,9 @@ def _gather(sums: int, weight: int, value: int) -> int:
     return sums + weight * value * ONE + weight
 
 
-def _walk(words: Words, op: int, r: Words) -> None:
+def _walk(op: Operands, words: Words, r: Words) -> None:
     """Hand each cell's weight down to its partitions. Free registers serve as scratch."""
-    sums, at, values, curve = words[op + 1], words[op + 2], words[op + 3], words[op + 4]
-    cut, cells, outputs = words[op + 5], words[op + 6], words[op + 7]
+    sums, at, values, curve, cut, cells, outputs = op
     weights, firing = sums + outputs, sums + outputs + cells
     for o in range(outputs):
         r[sums + o] = 0
@@ -108,9 +108,8 @@ def _walk(words: Words, op: int, r: Words) -> None:
         at += 1 << splits
 
 
-def _chain(words: Words, op: int, r: Words) -> int:
+def _chain(code: int, a: int, b: int, c: int, r: Words) -> int:
     """The result of one of the signal chain's operations. Slots lie below the registers."""
-    code, a, b, c = words[op], words[op + 2], words[op + 3], words[op + 4]
     if code == Code.RECALL:
         x: int = r[~a]
     elif code == Code.STORE:
@@ -134,64 +133,76 @@ def _chain(words: Words, op: int, r: Words) -> int:
     return x
 
 
-def execute(words: Words, op: int, end: int, r: Words) -> int:
-    """Run the packed operations from `op` to `end` on the registers `r`. Returns any fault."""
-    while op < end:
-        code, to, a, b, c = words[op], words[op + 1], words[op + 2], words[op + 3], words[op + 4]
-        if code == Code.LERP:
-            r[to] = _lerp(r[a], r[b] - r[a], r[c], words[op + 5])
-        elif code == Code.READ:
-            span, sloped = r[a] + words[op + 5], words[op + 7]
-            knot = c + (span << sloped)
-            rise = words[knot + 1] if sloped else words[knot + 1] - words[knot]
-            r[to] = _lerp(words[knot], rise, r[b], words[op + 6])
-        elif code == Code.PATCH:
-            near = words[op + 5] + words[op + 6] + r[a]
-            far = near + words[op + 7]
-            first = _lerp(words[near], words[near + 1] - words[near], r[b], 8)
-            second = _lerp(words[far], words[far + 1] - words[far], r[b], 8)
-            r[to] = _lerp(first, second - first, r[c], 8)
-        elif code == Code.LOCATE:
-            position = (r[a] - LOWEST) * b
-            r[to] = position >> 16
-            r[to + 1] = (position & 0xFFFF) >> (16 - c)
-        elif code == Code.CONST or code == Code.SHARE or code == Code.EMPTY:
-            r[to] = a
-        elif code == Code.INDEX:
-            r[to] = r[a] * c + r[b]
-        elif code == Code.ADD:
-            r[to] = r[a] + r[b]
-        elif code == Code.SCALE or code == Code.RAMP:
-            r[to] = ((clamp(r[a], b, c) - b) * words[op + 5] + words[op + 6]) >> 16
-        elif code == Code.COARSEN:
-            r[to] = r[a] >> 8
-        elif code == Code.BOOST:
-            r[to] = clamp(r[a] << b, LOWEST, HIGHEST)
-        elif code == Code.MIRROR:
-            r[to] = clamp(-r[a], LOWEST, HIGHEST) if r[b] < 0 else r[a]
-        elif code == Code.PEAK:
-            r[to] = clamp(abs(r[a]) if abs(r[a]) > abs(r[b]) else abs(r[b]), 0, HIGHEST)
-        elif code == Code.PICK:
-            r[to] = r[b] if r[a] <= words[op + 5] else r[c]
-        elif code == Code.SPLIT:
-            r[to + 1] = r[a] * r[b] >> 16
-            r[to] = r[a] - r[to + 1]
-        elif code == Code.GATHER:
-            r[to] = _gather(r[a], r[b], r[c])
-        elif code == Code.MEAN:
-            weight = r[a] & 0xFFFF
-            r[to] = ((r[a] >> 16) + (weight >> 1)) // weight if weight else 0
-        elif code == Code.WALK:
-            _walk(words, op, r)
-        else:
-            r[to] = _chain(words, op, r)
-            if code == Code.CHECK and r[to] != r[a]:
-                return FAULT_RANGE
-        op += WIDTH
+def operands(words: Words, at: int) -> Operands:
+    """Of the packed operation at this place: all that follows its code."""
+    to, a, b, c = words[at + 1], words[at + 2], words[at + 3], words[at + 4]
+    return to, a, b, c, words[at + 5], words[at + 6], words[at + 7]
+
+
+def operate(code: int, op: Operands, words: Words, r: Words) -> int:
+    """Run one operation on the registers `r`. Returns any fault."""
+    to, a, b, c, d, e, f = op
+    if code == Code.LERP:
+        r[to] = _lerp(r[a], r[b] - r[a], r[c], d)
+    elif code == Code.READ:
+        knot = c + (r[a] + d << f)
+        rise = words[knot + 1] if f else words[knot + 1] - words[knot]
+        r[to] = _lerp(words[knot], rise, r[b], e)
+    elif code == Code.PATCH:
+        near = d + e + r[a]
+        far = near + f
+        first = _lerp(words[near], words[near + 1] - words[near], r[b], 8)
+        second = _lerp(words[far], words[far + 1] - words[far], r[b], 8)
+        r[to] = _lerp(first, second - first, r[c], 8)
+    elif code == Code.LOCATE:
+        position = (r[a] - LOWEST) * b
+        r[to] = position >> 16
+        r[to + 1] = (position & 0xFFFF) >> (16 - c)
+    elif code == Code.CONST or code == Code.SHARE or code == Code.EMPTY:
+        r[to] = a
+    elif code == Code.INDEX:
+        r[to] = r[a] * c + r[b]
+    elif code == Code.ADD:
+        r[to] = r[a] + r[b]
+    elif code == Code.SCALE or code == Code.RAMP:
+        r[to] = ((clamp(r[a], b, c) - b) * d + e) >> 16
+    elif code == Code.COARSEN:
+        r[to] = r[a] >> 8
+    elif code == Code.BOOST:
+        r[to] = clamp(r[a] << b, LOWEST, HIGHEST)
+    elif code == Code.MIRROR:
+        r[to] = clamp(-r[a], LOWEST, HIGHEST) if r[b] < 0 else r[a]
+    elif code == Code.PEAK:
+        r[to] = clamp(abs(r[a]) if abs(r[a]) > abs(r[b]) else abs(r[b]), 0, HIGHEST)
+    elif code == Code.PICK:
+        r[to] = r[b] if r[a] <= d else r[c]
+    elif code == Code.SPLIT:
+        r[to + 1] = r[a] * r[b] >> 16
+        r[to] = r[a] - r[to + 1]
+    elif code == Code.GATHER:
+        r[to] = _gather(r[a], r[b], r[c])
+    elif code == Code.MEAN:
+        weight = r[a] & 0xFFFF
+        r[to] = ((r[a] >> 16) + (weight >> 1)) // weight if weight else 0
+    elif code == Code.WALK:
+        _walk(op, words, r)
+    else:
+        r[to] = _chain(code, a, b, c, r)
+        if code == Code.CHECK and r[to] != r[a]:
+            return FAULT_RANGE
     return 0
 
 
-COMPILED = (clamp, _lerp, _gather, _walk, _chain, execute)
+def execute(words: Words, at: int, end: int, r: Words) -> int:
+    """Run the packed operations from `at` to `end`, or to the first fault, which is returned."""
+    fault = 0
+    while at < end and not fault:
+        fault = operate(words[at], operands(words, at), words, r)
+        at += WIDTH
+    return fault
+
+
+COMPILED = (clamp, _lerp, _gather, _walk, _chain, operands, operate, execute)
 
 
 def interpret(

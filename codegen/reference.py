@@ -1,25 +1,21 @@
 """The Python reference: a program run exactly as the chip runs it."""
 
 import ctypes
-import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import ArrayLike
 
-from inkloop.codegen import machine, ops
 from inkloop.codegen.machine import COMPILED, clamp, execute, pack
 from inkloop.codegen.ops import FAULT_NAN, FAULT_RANGE, HIGHEST, LOWEST
 from inkloop.codegen.program import Program
 from inkloop.codegen.units import conversion
 from inkloop.trainer.arrays import Integers, Matrix, Vector
 from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.kernel import RAISED, RESERVED, RUNNING, Exported, Kernel, Pointer, at
+from inkloop.trainer.kernel import RESERVED, RUNNING, Exported, Kernel, Pointer, at, short_loops
 from inkloop.trainer.signals import MAX_INPUTS
 
 # A row passes through these stages, or a run of them.
@@ -130,6 +126,16 @@ class Reference:
         rows = self._through(readings, TO_COUNTS, TO_UNITS)
         return rows[..., -1].astype(np.int64), rows[..., :-1]
 
+    def steps_across(
+        self, readings: Matrix, steps: Callable[[Matrix], Matrix]
+    ) -> tuple[Integers, Matrix]:
+        """As `steps_float` for a program without state, with `steps` between the conversions."""
+        counts = self._through(readings, TO_COUNTS, TO_COUNTS)
+        faults, drives = counts[:, -1].astype(np.int64), steps(counts[:, :-1])
+        if faults.any():
+            drives[faults > 0] = [conversion(signal).rest for signal in self.program.outputs]
+        return faults, self.to_units(drives)
+
     def _through(self, rows: ArrayLike, first: int, last: int) -> Matrix:
         """Each row of the result ends with its fault code."""
         given = np.ascontiguousarray(rows, dtype=np.float64)
@@ -146,11 +152,6 @@ class Reference:
 
     def _misshapen(self, shape: tuple[int, ...], stage: int) -> InkloopError:
         return InkloopError(f"got values of shape {shape}; give {self._widths[stage]} to a row")
-
-
-def breakpoints(program: Program) -> tuple[tuple[int, ...], ...]:
-    """For each input of the policy, the Q15 values at which a knot or a set's edge lies."""
-    return program.edges
 
 
 def _counts(reading: float, scale: Pointer) -> int:
@@ -173,68 +174,57 @@ def _as_words(context: Any, doubles: Any) -> Any:
     return types.CPointer(types.int64)(doubles), generate
 
 
-_words: Callable[[Pointer], Pointer] = intrinsic(_as_words)
+as_words: Callable[[Pointer], Pointer] = intrinsic(_as_words)
 for _function in (*COMPILED, _counts):
-    register_jitable(_nrt=False)(_function)
+    register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_function)
 
 
-def _entry_point(edition: int) -> Exported:
-    """One entry point serves rollouts and every method above, so it is compiled only once.
-
-    numba's cache watches this file and a closure's variables, but no callee. So the closure holds
-    a checksum of the machine, or an upgrade would go on running the old one.
-    """
-
-    def run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
-        words, wires = _words(data), _words(at(state, WIRES))
-        r, scales = _words(at(state, SLOTS + words[SLOT_COUNT])), at(data, words[CONVERSIONS])
-        first, last, rows = int(state[FIRST]), TO_UNITS - int(state[SKIPPED]), int(state[ROWS])
-        width, results = words[WIDTHS + first], words[WIDTHS + last + 1]
-        for k in range(0 if rows or state[BY_HAND] else words[SET_POINTS]):
-            scale = at(scales, CONVERSION * (width + results + k))
-            r[~k] = _counts(given[width + k], scale) - int(scale[REST])
-        for _ in range(rows or 1):
-            fault = 0
-            for i in range(width):
-                if first == TO_COUNTS:
-                    scale = at(scales, CONVERSION * i)
-                    wires[i] = _counts(given[i], scale)
-                    if given[i] != given[i]:
-                        fault = FAULT_NAN
-                    elif not scale[LEAST] <= np.float32(given[i]) <= scale[MOST] and last:
-                        fault = fault or FAULT_RANGE
-                else:
-                    wires[i] = int(min(max(given[i], LOWEST), HIGHEST))
-            for stage in range(clamp(first, SENSE, TO_UNITS), clamp(last + 1, SENSE, TO_UNITS)):
-                if fault:
-                    break
-                for i in range(words[WIDTHS + stage]):
-                    r[i] = wires[i]
-                    if stage == POLICY:
-                        state[RESERVED + i] = wires[i] / -LOWEST
-                end = words[BOUNDS + 2 * stage - 1]
-                fault = execute(words, words[BOUNDS + 2 * stage - 2], end, r)
-                for i in range(words[WIDTHS + stage + 1]):
-                    wires[i] = r[words[end + i]]
-            for slot in range(words[SLOT_COUNT] if fault and last else 0):
-                r[~slot] *= not words[HEADER + slot]
-            for i in range(results):
-                out[i] = wires[i]
-                if last >= DRIVE:
-                    scale = at(scales, CONVERSION * (words[WIDTHS] + i))
-                    out[i] = scale[REST] if fault else wires[i]
-                    if last == TO_UNITS:
-                        past = np.float32(out[i] - scale[REST])
-                        out[i] = np.float32(scale[ORIGIN]) + past * np.float32(scale[STEP])
-            state[FAULT] = fault
-            if rows:
-                out[results] = fault
-            given, out = at(given, width), at(out, results + 1)
-        return RUNNING if edition else RAISED
-
-    return Exported(run)
-
-
-_run = _entry_point(
-    1 + crc32(b"".join(Path(inspect.getfile(m)).read_bytes() for m in (machine, ops)))
-)
+@Exported
+def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
+    """One entry point serves rollouts and every method above, so it is compiled only once."""
+    short_loops()
+    words, wires = as_words(data), as_words(at(state, WIRES))
+    r, scales = as_words(at(state, SLOTS + words[SLOT_COUNT])), at(data, words[CONVERSIONS])
+    first, last, rows = int(state[FIRST]), TO_UNITS - int(state[SKIPPED]), int(state[ROWS])
+    width, results = words[WIDTHS + first], words[WIDTHS + last + 1]
+    for k in range(0 if rows or state[BY_HAND] else words[SET_POINTS]):
+        scale = at(scales, CONVERSION * (width + results + k))
+        r[~k] = _counts(given[width + k], scale) - int(scale[REST])
+    for _ in range(rows or 1):
+        fault = 0
+        for i in range(width):
+            if first == TO_COUNTS:
+                scale = at(scales, CONVERSION * i)
+                wires[i] = _counts(given[i], scale)
+                if given[i] != given[i]:
+                    fault = FAULT_NAN
+                elif not scale[LEAST] <= np.float32(given[i]) <= scale[MOST] and last:
+                    fault = fault or FAULT_RANGE
+            else:
+                wires[i] = int(min(max(given[i], LOWEST), HIGHEST))
+        for stage in range(clamp(first, SENSE, TO_UNITS), clamp(last + 1, SENSE, TO_UNITS)):
+            if fault:
+                break
+            for i in range(words[WIDTHS + stage]):
+                r[i] = wires[i]
+                if stage == POLICY:
+                    state[RESERVED + i] = wires[i] / -LOWEST
+            end = words[BOUNDS + 2 * stage - 1]
+            fault = execute(words, words[BOUNDS + 2 * stage - 2], end, r)
+            for i in range(words[WIDTHS + stage + 1]):
+                wires[i] = r[words[end + i]]
+        for slot in range(words[SLOT_COUNT] if fault and last else 0):
+            r[~slot] *= not words[HEADER + slot]
+        for i in range(results):
+            out[i] = wires[i]
+            if last >= DRIVE:
+                scale = at(scales, CONVERSION * (words[WIDTHS] + i))
+                out[i] = scale[REST] if fault else wires[i]
+                if last == TO_UNITS:
+                    past = np.float32(out[i] - scale[REST])
+                    out[i] = np.float32(scale[ORIGIN]) + past * np.float32(scale[STEP])
+        state[FAULT] = fault
+        if rows:
+            out[results] = fault
+        given, out = at(given, width), at(out, results + 1)
+    return RUNNING

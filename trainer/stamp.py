@@ -3,6 +3,7 @@
 import inspect
 import zlib
 from collections.abc import Callable
+from enum import EnumType
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -20,11 +21,11 @@ def stamped(function: F) -> F:
         user = waiting.pop()
         scope = user.__globals__
         for name in user.__code__.co_names:
-            value = scope.get(name)
+            value: Any = scope.get(name)
             value = getattr(value, "py_func", value)
             if isinstance(value, int | float):
                 checksum = zlib.crc32(repr(value).encode(), checksum)
-            elif isinstance(value, ModuleType) and value.__name__.startswith(_PACKAGE):
+            elif _is_ours(value):
                 checksum = zlib.crc32(_source_checksum(inspect.getfile(value)), checksum)
             elif inspect.isfunction(value) and value not in seen:
                 seen.add(value)
@@ -32,6 +33,13 @@ def stamped(function: F) -> F:
                 checksum = zlib.crc32(_source_checksum(inspect.getfile(value)), checksum)
     function.__qualname__ += f"_{checksum:08x}"
     return function
+
+
+def _is_ours(value: object) -> bool:
+    """A module of this package, or an enumeration in one."""
+    if isinstance(value, EnumType):
+        return value.__module__.startswith(_PACKAGE)
+    return isinstance(value, ModuleType) and value.__name__.startswith(_PACKAGE)
 
 
 @cache

@@ -1,14 +1,19 @@
 """`load`: a stored controller to call from Python, with the chip's arithmetic."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from inkloop.codegen.reference import Reference
 from inkloop.model import Model, ModelSource, read_model
-from inkloop.trainer.arrays import Vector
+from inkloop.trainer.arrays import Integers, Matrix, Vector
 from inkloop.trainer.errors import InkloopError, unknown
+
+CHUNK = 8192
+"""Rows at a time, so that each pass over them finds them in the cache."""
 
 
 class Controller:
@@ -20,8 +25,10 @@ class Controller:
         self.set_points = model.chain.set_points
         self.fault = 0
         """The last step's fault code. If it is not zero, that step gave the safe output."""
+        self.faults = np.empty(0, np.uint8)
+        """A code for each of the last rows that `step` was given."""
         self._reference = Reference(model.program)
-        self._whole = all(signal.discrete for signal in self.outputs)
+        self._kind: type = np.int64 if all(s.discrete for s in self.outputs) else np.float64
 
     def reset(self) -> None:
         """Forget the filters and integrals, and go back to the initial set points."""
@@ -40,14 +47,42 @@ class Controller:
         index = names.index(name)
         self._reference.set_point(index, self._reference.set_point_counts(index, value))
 
-    def step(self, readings: ArrayLike) -> Vector:
-        """Readings to actions, in the user's units. A discrete action is its level's number."""
-        values = np.asarray(readings, dtype=np.float64).ravel()
-        if len(values) != len(self.inputs):
-            names = ", ".join(signal.name for signal in self.inputs)
-            raise InkloopError(f"step got {len(values)} readings; give one for each of {names}")
-        self.fault, actions = self._reference.step_float(values)
-        return np.asarray(actions, dtype=np.int64 if self._whole else np.float64)
+    def step(self, readings: ArrayLike) -> Vector | Matrix:
+        """Readings to actions, in the user's units. A discrete action is its level's number.
+
+        Rows of readings are consecutive steps, and give a row of actions each.
+        """
+        try:
+            values = np.asarray(readings, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise self._misread("something that is not an array of numbers") from None
+        if values.ndim == 2 and values.shape[1] == len(self.inputs):
+            return self._steps(values)
+        if values.size != len(self.inputs):
+            raise self._misread(f"readings of shape {values.shape}")
+        self.fault, actions = self._reference.step_float(values.ravel())
+        return np.asarray(actions, dtype=self._kind)
+
+    def _steps(self, rows: Matrix) -> Matrix:
+        actions: Matrix = np.empty((len(rows), len(self.outputs)), self._kind)
+        self.faults = np.empty(len(rows), np.uint8)
+        for first in range(0, len(rows), CHUNK):
+            part = slice(first, first + CHUNK)
+            self.faults[part], actions[part] = self._many(rows[part])
+            self.fault = int(self.faults[part][-1])
+        return actions
+
+    @cached_property
+    def _many(self) -> Callable[[Matrix], tuple[Integers, Matrix]]:
+        from inkloop.codegen.lanes import across, suits_lanes
+
+        if suits_lanes(self.model.program):
+            return partial(self._reference.steps_across, steps=across(self.model.program))
+        return self._reference.steps_float
+
+    def _misread(self, what: str) -> InkloopError:
+        names = ", ".join(signal.name for signal in self.inputs)
+        return InkloopError(f"step got {what}; give a number for each of {names}, or rows of them")
 
     def _repr_html_(self) -> str:
         """For notebooks: the surface, the family's pictures and the rules. No plant is run."""

@@ -8,7 +8,7 @@ import pytest
 from random_models import random_signal
 
 from inkloop.codegen.lowering import lower
-from inkloop.codegen.reference import FAULT_NAN, Reference, breakpoints
+from inkloop.codegen.reference import FAULT_NAN, Reference
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.errors import InkloopError
@@ -86,8 +86,8 @@ def test_a_copy_has_buffers_of_its_own():
     assert twin.step_float([1.0])[1] == pytest.approx([20], abs=0.2)
 
 
-def test_breakpoints_are_the_knots():
-    assert breakpoints(wire(VOLTS, HEATER, 5).program) == ((-32768, -16384, 0, 16384, 32767),)
+def test_the_edges_are_the_knots():
+    assert wire(VOLTS, HEATER, 5).program.edges == ((-32768, -16384, 0, 16384, 32767),)
 
 
 def test_the_kernel_in_a_rollout_is_step_float():
