@@ -4,7 +4,7 @@
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from inkloop.codegen.builder import Builder
@@ -32,7 +32,7 @@ def lower_chain(chain: Chain) -> Lowered:
     try:
         lowering = _Lowering(chain)
         return Lowered(lowering.sense(), lowering.drive(), tuple(lowering.slots))
-    except ValueError as error:
+    except (ValueError, ArithmeticError) as error:
         raise InkloopError(
             f"the signal chain does not fit 32-bit integers ({str(error).splitlines()[0]}); give "
             "each feature a range of at least a few counts of its source"
@@ -94,7 +94,8 @@ class _Lowering:
                     b.note = (
                         f"{signal.name} is valid from {signal.valid[0]:g} to {signal.valid[1]:g}"
                     )
-                    b.op("check", "valid", [q.register], low, high)
+                    checked = b.op("check", "valid", [q.register], low, high)
+                    q = q if signal.per_count else replace(q, register=checked)
             self.values[signal.name] = (
                 q if signal.per_count else b.clamped(q, signal.low, signal.high)
             )

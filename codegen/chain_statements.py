@@ -1,6 +1,6 @@
 """The signal chain's operations as C. Each is done in an int wherever that has room."""
 
-from inkloop.codegen.ops import LOWEST, WIDEST, Kind, Op, Slot
+from inkloop.codegen.ops import LOWEST, Kind, Op, Slot
 from inkloop.codegen.proof import Range
 
 COMPUTED = ("recall", "plus", "minus", "times", "shift", "limit", "wrap", "sign", "choose")
@@ -38,36 +38,44 @@ def expression(op: Op, args: list[str], known: list[Range], result: Range) -> st
         return f"state->{field(op.stem, op.constants[0])}"
     x, wide = args[0], any(each.kind is Kind.WIDE for each in (*known, result))
     long = f"(int32_t){x}" if wide and known[0].kind is not Kind.WIDE else x
-    if op.code == "sign":
-        return f"({x} > 0) - ({x} < 0)"
-    if op.code == "choose":
-        text = f"{x} ? {args[1]} : {args[2]}"
-    elif op.code in ("plus", "minus"):
-        text = f"{long} {'+' if op.code == 'plus' else '-'} {args[1]}"
-    elif op.code == "times":
-        text = f"inkloop_times{32 if known[0].kind is Kind.WIDE else 16}({x}, {op.constants[0]}u)"
-    elif op.code == "shift":
-        text, wide = (
-            f"inkloop_{'up' if op.constants[0] > 0 else 'down'}({x}, {abs(op.constants[0])})",
-            True,
-        )
-    else:
-        (low, high), text = op.constants, long
-        ends = [literal(min(max(end, result.low), result.high)) for end in (low, high)]
-        if op.code == "wrap":
-            turn, wide = min(high - low + 1, WIDEST), True
-            if (low, high) == (LOWEST, ~LOWEST):
-                return f"(int16_t){x}"
-            ends = [f"(int32_t){x} + {turn}", f"(int32_t){x} - {turn}"]
-        if known[0].low > high or known[0].high < low:
-            return (
-                f"((void){x}, {ends[known[0].low > high]})"
-                if op.code == "limit"
-                else _fitted(ends[known[0].low > high], result)
-            )
-        text = f"{x} > {literal(high)} ? {ends[1]} : {text}" if known[0].high > high else text
-        text = f"{x} < {literal(low)} ? {ends[0]} : {text}" if known[0].low < low else text
+    match op.code:
+        case "sign":
+            return f"({x} > 0) - ({x} < 0)"
+        case "shift":
+            way = "up" if op.constants[0] > 0 else "down"
+            return _fitted(f"inkloop_{way}({x}, {abs(op.constants[0])})", result)
+        case "wrap":
+            return _wrapped(x, long, known[0], result, *op.constants)
+        case "limit" if result.low == result.high:
+            return f"((void){x}, {literal(result.low)})"
+        case "limit":
+            text = _limited(long, known[0], *op.constants)
+        case "choose":
+            text = f"{x} ? {args[1]} : {args[2]}"
+        case "times":
+            bits = 32 if known[0].kind is Kind.WIDE else 16
+            text = f"inkloop_times{bits}({x}, {op.constants[0]}u)"
+        case _:
+            text = f"{long} {'+' if op.code == 'plus' else '-'} {args[1]}"
     return _fitted(text, result) if wide else text
+
+
+def _limited(x: str, known: Range, low: int, high: int) -> str:
+    if known.low < low and known.high > high:
+        return f"INKLOOP_WITHIN({x}, {literal(low)}, {literal(high)})"
+    if known.low < low:
+        return f"INKLOOP_AT_LEAST({x}, {literal(low)})"
+    return f"INKLOOP_AT_MOST({x}, {literal(high)})" if known.high > high else x
+
+
+def _wrapped(x: str, text: str, known: Range, result: Range, low: int, high: int) -> str:
+    if (low, high) == (LOWEST, ~LOWEST):
+        return f"(int16_t){x}"
+    up, down = (f"(int32_t){x} {sign} {high - low + 1}" for sign in "+-")
+    if known.low > high or known.high < low:
+        return _fitted(down if known.low > high else up, result)
+    text = f"{x} > {literal(high)} ? {down} : {text}" if known.high > high else text
+    return _fitted(f"{x} < {literal(low)} ? {up} : {text}" if known.low < low else text, result)
 
 
 def _fitted(text: str, result: Range) -> str:

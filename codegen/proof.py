@@ -139,8 +139,9 @@ def _store(_: Prover, x: Range, slot: int, low: int, high: int) -> list[Range]:
 
 
 def _check(_: Prover, x: Range, low: int, high: int) -> list[Range]:
+    """Only a number within the bounds gets past. It keeps its width."""
     _need(-WIDEST <= low <= high <= WIDEST, "its bounds are out of order or range")
-    return [x]
+    return [Range(x.kind, *(_clamp(_clamp(end, low, high), *x[1:]) for end in x[1:]))]
 
 
 def _times(_: Prover, x: Range, factor: int) -> list[Range]:

@@ -66,7 +66,8 @@ def statements(
             continue
         if op.code in EFFECTS:
             names.append(names[op.args[0]])
-            lines.append(Statement(effect(op, names[-1], prover.ranges[-1], prefix), op.note))
+            known = prover.ranges[op.args[0]]
+            lines.append(Statement(effect(op, names[-1], known, prefix), op.note))
             continue
         counts[op.stem] = counts.get(op.stem, 0) + 1
         name = f"{op.stem}_{counts[op.stem]}"
@@ -80,11 +81,11 @@ def statements(
             kind, parts = f"inkloop_place{op.constants[1]}_t", [".cell", ".along"]
         elif op.code == "split":
             kind, parts = "inkloop_split_t", [".low", ".high"]
-        args, known = [names[arg] for arg in op.args], [prover.ranges[arg] for arg in op.args]
+        args, given = [names[arg] for arg in op.args], [prover.ranges[arg] for arg in op.args]
         if op.code in COMPUTED:
-            value = expression(op, args, known, prover.ranges[-1])
+            value = expression(op, args, given, prover.ranges[-1])
         else:
-            value = _expression(op, args, known, tables, prefix)
+            value = _expression(op, args, given, tables, prefix)
         lines.append(Statement(f"const {kind} {name} = {value};", op.note))
         names += [name + part for part in parts]
     if not any(arg < arguments for op in block.ops for arg in op.args):
