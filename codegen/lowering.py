@@ -7,6 +7,7 @@ from inkloop.codegen.chain import lower_chain
 from inkloop.codegen.forms import FORMS
 from inkloop.codegen.forms.style import Style
 from inkloop.codegen.machine import interpret
+from inkloop.codegen.ops import LARGEST_VALUE
 from inkloop.codegen.program import Program
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.errors import InkloopError
@@ -25,7 +26,7 @@ def lower(
     `form` and `shape` only label the program.
     """
     chain, policy = controller.chain, controller.policy
-    if not np.all(np.abs(policy.values) < 1e300):
+    if not np.all(np.abs(policy.values) < LARGEST_VALUE):
         raise InkloopError("the policy holds values that are not finite; train or fit it again")
     features = policy.structure.features
     b = Builder(features)

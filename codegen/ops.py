@@ -11,6 +11,8 @@ LOWEST, HIGHEST = -32768, 32767
 ONE = 65536
 """What a share, or a gain, of one would be."""
 WIDEST = 2**31 - 1
+LARGEST_VALUE = 1e30
+"""Of a learned policy: in any unit, it and its square are still finite."""
 MAX_OPS = 50_000
 """In a program: about a megabyte of code."""
 MAX_SPANS = 255

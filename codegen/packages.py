@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 
 from inkloop.codegen.emit import environment, headers
-from inkloop.codegen.seal import MARKER
 from inkloop.codegen.names import identifier
 from inkloop.codegen.program import Program
+from inkloop.codegen.seal import MARKER
 
 UNSTATED_PERIOD = 0.01
 """For the example sketch of a model that has no sample period."""
@@ -46,7 +46,7 @@ def _sources(program: Program, name: str) -> dict[str, str]:
 
 
 def _render(template: str, program: Program, name: str) -> str:
-    microseconds = round(1e6 * (program.period or UNSTATED_PERIOD))
+    microseconds = min(max(1e6 * (program.period or UNSTATED_PERIOD), 1), 2**32 - 1)
     return (
         environment()
         .get_template(template)
@@ -54,7 +54,7 @@ def _render(template: str, program: Program, name: str) -> str:
             name=name,
             NAME=name.upper(),
             program=program,
-            microseconds=min(max(microseconds, 1), 2**32 - 1),
+            microseconds=round(microseconds),
         )
     )
 

@@ -7,6 +7,7 @@ from importlib import import_module as _import
 from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
 
+from inkloop.cache_home import ensure_cache_home as _ensure_cache_home
 from inkloop.trainer.errors import CheckFailed, InkloopError
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ __all__ = ["CheckFailed", "InkloopError"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return _import("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'inkloop' has no attribute {name!r}")
     return getattr(_import(f"inkloop.api.{_HOMES[name]}"), name)
@@ -77,4 +80,5 @@ class _CallablePackage(_Module):
         return _import("inkloop.api.hardware").hil(*args, **options)
 
 
+_ensure_cache_home()
 _import("inkloop.hil").__class__ = _CallablePackage

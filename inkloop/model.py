@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from inkloop.codegen.files import FilePath, check_destination, write_files
+from inkloop.codegen.ops import LARGEST_VALUE
 from inkloop.codegen.program import Program
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
@@ -63,7 +64,7 @@ class Model(Record):
     hash: str
     chain: Chain
     structure: StoredStructure
-    values: Many[Many[float]]
+    values: Many[Many[Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]]]
     program: Program
     origin: Origin
 

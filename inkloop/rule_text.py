@@ -8,6 +8,7 @@ import numpy as np
 from inkloop.api.explaining import Point
 from inkloop.trainer.rules import FuzzySet, Rule, RuleBase
 from inkloop.trainer.signals import Signal
+from inkloop.trainer.text import one_line
 
 DIGITS = 4
 """Significant digits of an output's half-width; inputs get one more, as a set can be steep."""
@@ -18,7 +19,7 @@ def rule_lines(base: RuleBase) -> Iterator[str]:
     for verb, signals in (("reads", base.inputs), ("drives", base.outputs)):
         for s in signals:
             kind = "the whole numbers " if s.discrete else ""
-            yield f"{verb} {_text(s.name)}, {kind}from {s.low:.10g} to {s.high:.10g}{_unit(s)}"
+            yield f"{verb} {one_line(s.name)}, {kind}from {s.low:.10g} to {s.high:.10g}{_unit(s)}"
     yield "\nRules"
     gutter = len(str(len(base.rules))) + 2
     above: Sequence[tuple[FuzzySet, ...]] = ()
@@ -48,9 +49,9 @@ def rule_lines(base: RuleBase) -> Iterator[str]:
 def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
     """Which rules fire, how strongly, and what each adds."""
     readings = zip(base.inputs, point.inputs, strict=True)
-    yield "at " + ", ".join(f"{_text(s.name)} = {x:.6g}{_unit(s)}" for s, x in readings)
+    yield "at " + ", ".join(f"{one_line(s.name)} = {x:.6g}{_unit(s)}" for s, x in readings)
     yield ""
-    names = [_text(s.name) for s in base.outputs]
+    names = [one_line(s.name) for s in base.outputs]
     rows = [["rule", "strength", "share", *(x for name in names for x in (name, "adds"))]]
     notes = ["if"]
     for fired in point.fired:
@@ -59,7 +60,7 @@ def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
         rows.append([str(fired.rule), f"{fired.strength:.3f}", f"{fired.share:.1%}", *figures])
         rule = base.rules[fired.rule - 1]
         note = "; ".join(_clause(base, group) for group in rule.conditions) or "always"
-        over = "" if rule.over is None else f" (path over {_text(base.inputs[rule.over].name)})"
+        over = "" if rule.over is None else f" (path over {one_line(base.inputs[rule.over].name)})"
         notes.append(note + over)
     if point.fired:
         yield from map("{}  {}".format, _table(rows), notes)
@@ -70,7 +71,7 @@ def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
     for s, total, output, on_chip in results:
         summed = "" if total == output else f" (the sum is {_output(s, total)})"
         yield (
-            f"{_text(s.name)} = {_output(s, output)}{_unit(s)}{summed}; "
+            f"{one_line(s.name)} = {_output(s, output)}{_unit(s)}{summed}; "
             f"the integer program gives {_output(s, on_chip)}{_unit(s)}"
         )
 
@@ -80,7 +81,7 @@ def _consequent(base: RuleBase, rule: Rule) -> str:
     if rule.over is not None:
         return f"{weight}, follow this path:"
     held = zip(base.outputs, rule.values, strict=True)
-    actions = (f"{_text(s.name)} = {_output(s, value)}{_unit(s)}" for s, (value,) in held)
+    actions = (f"{one_line(s.name)} = {_output(s, value)}{_unit(s)}" for s, (value,) in held)
     return f"{weight} then {', '.join(actions)}"
 
 
@@ -121,7 +122,7 @@ def _clause(base: RuleBase, terms: Sequence[FuzzySet]) -> str:
         signal = base.inputs[term.input]
         side = "above" if term.width > 0 else "below"
         word = side if term.shape in ("ramp", "sigmoid") else "near"
-        return f"{_text(signal.name)} is {word} {_input(signal, term.centre)}{_unit(signal)}"
+        return f"{one_line(signal.name)} is {word} {_input(signal, term.centre)}{_unit(signal)}"
 
     return " and ".join(map(said, terms))
 
@@ -161,13 +162,8 @@ def _figure(value: float, scale: float, digits: int) -> str:
 
 
 def _heading(signal: Signal) -> str:
-    return _text(signal.name) + (f" ({_text(signal.unit)})" if signal.unit else "")
+    return one_line(signal.name) + (f" ({one_line(signal.unit)})" if signal.unit else "")
 
 
 def _unit(signal: Signal) -> str:
-    return f" {_text(signal.unit)}" if signal.unit else ""
-
-
-def _text(given: str) -> str:
-    """A name from a file must not move the cursor or start a line of its own."""
-    return given if given.isprintable() else repr(given)
+    return f" {one_line(signal.unit)}" if signal.unit else ""

@@ -4,6 +4,10 @@ import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from inkloop.trainer.text import one_line
+
+LONGEST_NAME, MOST_CHOICES = 200, 32
+
 
 class InkloopError(Exception):
     """Bad input, or a board or tool out of reach. The message gives cause, place and fix."""
@@ -19,10 +23,12 @@ class CheckFailed(InkloopError):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InkloopError:
     """The error for a name that is not among `known`, with the likeliest correction."""
-    choices = list(known)
+    choices, name = list(known), name[:LONGEST_NAME]
     close = get_close_matches(name.lower(), choices, n=1)
     hint = f"did you mean {close[0]}? The choices are" if close else "choose from"
-    return InkloopError(f"unknown {kind} {name!r}; {hint} {', '.join(choices)}")
+    listed = ", ".join(choice[:LONGEST_NAME] for choice in choices[:MOST_CHOICES])
+    more = f" and {len(choices) - MOST_CHOICES:,} more" * (len(choices) > MOST_CHOICES)
+    return InkloopError(one_line(f"unknown {kind} {name!r}; {hint} {listed}{more}"))
 
 
 def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inkloop.trainer.errors import InkloopError, unknown
+from inkloop.trainer.text import one_line
 
 
 class Record(BaseModel):
@@ -25,7 +26,7 @@ def first_problem(error: ValidationError) -> str:
     problem = error.errors(include_url=False)[0]
     place = ".".join(str(part) for part in problem["loc"])
     cause = problem["msg"].removeprefix("Value error, ")
-    return f"{place}: {cause}" if place else cause
+    return one_line((f"{place[:200]}: {cause}" if place else cause)[:500])
 
 
 def parse_options(kind: type[R], options: Mapping[str, object], owner: str) -> R:

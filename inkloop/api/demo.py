@@ -8,7 +8,7 @@ from inkloop.api.hardware import Verified, hil
 from inkloop.api.reporting import Reported, report
 from inkloop.api.training import Trained, train
 from inkloop.codegen.files import FilePath
-from inkloop.hil.boards import DEFAULT
+from inkloop.hil.boards import DEFAULT, find_board
 from inkloop.trainer.progress import Progress, quiet
 
 
@@ -33,6 +33,7 @@ class Demonstrated:
 
 def demo(output: FilePath = "inkloop-demo", *, progress: Progress = quiet) -> Demonstrated:
     """Train the pendulum, export it into `output`, test it on an emulated chip, and report."""
+    find_board(DEFAULT).require()
     model = Path(output, "pendulum.json")
     trained = train("pendulum", model, progress=progress)
     if trained.interrupted:

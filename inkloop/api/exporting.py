@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from inkloop.codegen.seal import owner_tag, sealed, tag
 from inkloop.codegen.files import FilePath, write_files
 from inkloop.codegen.fll import engine
 from inkloop.codegen.names import identifier
 from inkloop.codegen.packages import FORMATS
+from inkloop.codegen.seal import owner_tag, sealed, tag
 from inkloop.model import Model, ModelSource, read_model
 from inkloop.trainer.errors import InkloopError, unknown
 

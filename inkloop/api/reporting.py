@@ -13,8 +13,8 @@ from pydantic import ConfigDict
 from inkloop.api.plants import PlantSource, plant_if_known
 from inkloop.api.verdict import FIRST_SEED
 from inkloop.codegen.costs import cost
-from inkloop.codegen.seal import MARKER
 from inkloop.codegen.files import FilePath, check_destination, same_file, write_files
+from inkloop.codegen.seal import MARKER
 from inkloop.model import Model, ModelSource, Scores, read_model
 from inkloop.pictures.canvas import figure, rendered
 from inkloop.pictures.film import film

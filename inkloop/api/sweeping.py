@@ -1,6 +1,7 @@
 """`sweep`: train many seeds and sizes, and see what each byte and cycle buys."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
@@ -13,6 +14,7 @@ from inkloop.api.training import Trained, choose_family, train
 from inkloop.codegen.files import FilePath, check_destination
 from inkloop.model import Model, write_model
 from inkloop.trainer.errors import InkloopError, check_range
+from inkloop.trainer.extras import install_command
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.runner import cores
 
@@ -122,13 +124,19 @@ def _dominates(costs: tuple[float, ...], others: tuple[float, ...]) -> bool:
 @contextmanager
 def _backend(cluster: str | None, workers: int) -> Iterator[None]:
     if cluster is None:
-        with parallel_config(n_jobs=workers):
-            yield
+        try:
+            with parallel_config(n_jobs=workers):
+                yield
+        except BrokenExecutor:
+            raise InkloopError(
+                "a training process died, from the plant's code or for want of memory; "
+                "try inkloop train with --workers 1"
+            ) from None
         return
     try:
         from distributed import Client
     except ImportError:
-        raise InkloopError("--cluster needs Dask; run pip install distributed") from None
+        raise InkloopError(f"--cluster needs Dask; run {install_command('distributed')}") from None
     try:
         client = Client(cluster, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, ParamSpec
 
 import typer
 
+import inkloop
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.progress import Progress, Status
 
@@ -19,7 +20,6 @@ P = ParamSpec("P")
 INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Train a small fuzzy controller, export it as integer-only C, and prove it on the chip.",
     epilog="Start with: inkloop demo",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -34,6 +34,21 @@ OtherPlant = Annotated[
     str | None, typer.Option("--plant", help="The plant, if not the one the model was made on.")
 ]
 Seed = Annotated[int, typer.Option(help="Chooses the random numbers.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"inkloop {inkloop.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train a small fuzzy controller, export it as integer-only C, and prove it on the chip."""
 
 
 def command(example: str) -> Callable[[Callable[P, None]], Callable[P, None]]:

@@ -1,7 +1,8 @@
 """Files are written whole or not at all."""
 
-import errno
-import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -19,15 +20,29 @@ def test_a_failure_leaves_everything_as_it_was(tmp_path):
     assert (tmp_path / "kept.h").read_text() == "old"
 
 
-def test_a_full_disk_is_named_and_damages_nothing(tmp_path, monkeypatch):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+WRITER = """
+import os, resource, signal, sys
+from pathlib import Path
+from inkloop.codegen.files import write_files
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[1]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+write_files({Path("a.h"): "new", Path("b.h"): "new" * 1000})
+"""
 
-    (tmp_path / "model.json").write_text("old")
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(InkloopError, match=r"model\.json: No space left"):
-        write_files({tmp_path / "model.json": "new"})
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+@pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
+def test_a_write_that_stops_half_way_damages_nothing(tmp_path, handler):
+    for name in "ab":
+        (tmp_path / f"{name}.h").write_text("old")
+    command = [sys.executable, "-B", "-c", WRITER, handler]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert [path.read_text() for path in tmp_path.glob("*.h")] == ["old", "old"]
+    if handler == "SIG_DFL":
+        assert done.returncode == -signal.SIGXFSZ
+    else:
+        assert "cannot write b.h: File too large" in done.stderr
+        assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_a_link_and_a_mode_survive(tmp_path):

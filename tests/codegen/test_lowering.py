@@ -70,7 +70,7 @@ def test_where_no_rule_has_any_trust_the_action_is_zero():
     assert Reference(program).policy([[-9000], [9000]]).tolist() == [[0], [16384]]
 
 
-@pytest.mark.parametrize("size", [0.0, 1e-12, 1e5, 1e200])
+@pytest.mark.parametrize("size", [0.0, 1e-12, 1e5, 1e29])
 def test_values_of_any_size_keep_their_sign(size):
     controller = Controller(plain_chain(1), Policy(Planes.simplest(1), np.array([[-size], [size]])))
     ends = Reference(lower(controller)).policy([[-20000], [20000]])[:, 0].tolist()

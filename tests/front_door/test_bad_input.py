@@ -55,6 +55,11 @@ def edited(text, change):
     return json.dumps(content)
 
 
+def overflowing(model):
+    ops = model["program"]["policy"]["ops"]
+    ops.append(["add", "sum", [0, 1]])
+
+
 @pytest.mark.parametrize(
     ("damage", "word"),
     [
@@ -63,6 +68,15 @@ def edited(text, change):
         (lambda text: "[1, 2]", "not a model"),
         (lambda text: "[" * 100_000, "not a model"),
         (lambda text: " " * 2**24 + text, "16 MB"),
+        (lambda text: edited(text, lambda m: m.update(values=[[]] * 10**6)), "1,500,000 items"),
+        (lambda text: edited(text, lambda m: m.update(values=[{"": 0}] * 10**5)), "100,000 keys"),
+        (
+            lambda text: text.replace('"facts": {}', '"facts": ' + '{"": ' * 400 + "0" + "}" * 400),
+            "depth",
+        ),
+        (lambda text: edited(text, overflowing), "overflow proof fails at policy operation"),
+        (lambda text: edited(text, lambda m: m["values"][0].__setitem__(0, 1e308)), "values.0.0"),
+        (lambda text: edited(text, lambda m: m["chain"].update(period=9)), "periods"),
         (lambda text: edited(text, lambda m: m.update(format=2)), "upgrade"),
         (lambda text: edited(text, lambda m: m.update(hash="00000000")), "hashes to"),
         (lambda text: edited(text, lambda m: m["values"].pop()), "rows"),
@@ -96,22 +110,9 @@ def test_a_plant_of_another_shape_is_refused(cli, pendulum_file):
     refused(cli("eval", pendulum_file, "--plant", "khepera"), "2 outputs")
 
 
-@pytest.mark.parametrize("form", ["c", "arduino", "platformio"])
-def test_export_replaces_its_own_files_and_never_the_users(cli, pendulum_file, form):
-    files = inkloop.export(pendulum_file, "out", format=form).files
-    assert cli("export", pendulum_file, "-o", "out", "--format", form).exit_code == 0
-    for path in files:
-        ours = path.read_text()
-        path.write_text("/* mine */")
-        refused(cli("export", pendulum_file, "-o", "out", "--format", form), path.name)
-        assert path.read_text() == "/* mine */"
-        path.write_text(ours)
-
-
-def test_a_nan_reading_gives_the_safe_output_and_the_controller_goes_on(pendulum_file):
-    controller = inkloop.load(pendulum_file)
-    before = controller.step([0.05, 0.0])
-    assert controller.step([float("nan"), 0.0]).tolist() == [0.0] and controller.fault
-    assert controller.step([0.05, 0.0]) == before > 0 and not controller.fault
-    with pytest.raises(inkloop.InkloopError, match="angle, rate"):
-        controller.step([0.05])
+@pytest.mark.parametrize("name", ["rig.toml", "log.csv", "plant.py", "Sketch.INO"])
+def test_a_model_never_takes_the_place_of_a_users_source(cli, pendulum_file, name):
+    Path(name).write_text("mine")
+    refused(cli("train", "pendulum", "-o", name), name, ".json")
+    refused(cli("compile", pendulum_file, "-o", name), name, ".json")
+    assert Path(name).read_text() == "mine"

@@ -211,7 +211,7 @@ def test_a_name_cannot_control_the_terminal(tmp_path):
     policy = Policy(Politree.simplest(1), np.zeros((2, 1)))
     path = saved(tmp_path, Controller(Chain(inputs=[odd], outputs=[odd]), policy))
     for text in explained(path), explained(path, "--at", f"{odd.name}=1"):
-        assert r"'a\x1b[2J\nb'" in text
+        assert r"a\x1b[2J\nb" in text
         assert text.replace("\n", "").isprintable()
 
 
