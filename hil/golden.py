@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from inkloop.codegen.files import FilePath, write_files
 from inkloop.codegen.program import Program
@@ -21,7 +21,7 @@ from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.records import Record, first_problem
 from inkloop.trainer.signals import INT16
 
-MOST_BYTES, MOST_EPISODES = 8 * 2**20, 1_000
+MOST_BYTES, MOST_STEPS, MOST_EPISODES = 8 * 2**20, 250_000, 1_000
 
 # Stopping at the first fault keeps a file of a million faults cheap to refuse.
 _Count = Annotated[int, Field(ge=INT16[0], le=INT16[1], strict=True)]
@@ -30,8 +30,6 @@ _Steps = Annotated[list[_Step], Field(min_length=1, fail_fast=True)]
 
 
 class _File(Record):
-    model_config = ConfigDict(extra="ignore")
-
     golden: Literal[1]
     model: str
     inputs: list[str] = Field(fail_fast=True)
@@ -59,16 +57,16 @@ def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> N
         for episode in episodes
     ]
     body = "\n], [\n".join(blocks)
-    text = f'{json.dumps(head)[:-1]}, "episodes": [[\n{body}\n]]}}\n'
-    _check_size(path, len(text))
-    write_files({path: text})
+    raw = f'{json.dumps(head)[:-1]}, "episodes": [[\n{body}\n]]}}\n'.encode()
+    _check_size(path, raw)
+    write_files({path: raw})
 
 
 def read_golden(path: Path, program: Program) -> list[Episode]:
     try:
         with path.open("rb") as file:
             raw = file.read(MOST_BYTES + 1)
-        _check_size(path, len(raw))
+        _check_size(path, raw)
         stored = _File.model_validate(json.loads(raw))
     except OSError as error:
         raise InkloopError(f"{path}: {error.strerror}; record the golden trace first") from None
@@ -91,10 +89,13 @@ def compare_golden(device: Device, episodes: Sequence[Episode], tolerance: int =
     return compare(STEP, rows, expected, lambda: replay(device, episodes), tolerance=allowed)
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MOST_BYTES:
+def _check_size(path: Path, raw: bytes) -> None:
+    """Before it is parsed, when each list or key takes fifty times its length."""
+    lists, keys = raw.count(b"[") + raw.count(b"{"), raw.count(b":")
+    if len(raw) > MOST_BYTES or lists + 10 * keys > MOST_STEPS + 2 * MOST_EPISODES:
         raise InkloopError(
-            f"{path}: a golden trace holds at most {MOST_BYTES >> 20} MB; record fewer --episodes"
+            f"{path} is over the limit for a golden trace ({MOST_STEPS:,} steps in "
+            f"{MOST_BYTES >> 20} MB); record fewer --episodes"
         )
 
 

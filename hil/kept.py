@@ -35,7 +35,7 @@ def update(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _written(folder: Path) -> dict[str, str]:
-    if not (folder.is_dir() and any(folder.iterdir())):
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return {}
     try:
         return dict(json.loads((folder / MANIFEST).read_bytes()))

@@ -39,6 +39,7 @@ range = [-100, 100]
 speed = "A0"
 drive = { pwm = 9, direction = 8 }
 """
+DYNAMICS = "[dynamics.transfer]\nnumerator = [1.1]\ndenominator = [0.3, 1]\n"
 
 
 class Fan:
@@ -69,7 +70,7 @@ def linear_model(path, gains):
     chain = design(read_rig(path)).chain
     gains = np.pad(gains, (0, len(chain.features) - len(gains)))
     # The planes' paths are averaged, so each is that many times steeper.
-    values = len(gains) * np.outer(gains, [-1, 1]).reshape(-1, 1)
+    values = len(gains) * np.outer(gains, [-1, 1]).reshape(-1, 1).repeat(len(chain.outputs), 1)
     controller = Controller(chain, Policy(Planes.simplest(len(gains)), values))
     origin = Origin(learner="test", plant=str(path), rig=travelling_rig(path))
     output = path.with_suffix(".json")

@@ -5,7 +5,9 @@ import pytest
 from application_support import FAN, described, linear_model
 
 import inkloop
+from inkloop.api.testing import board_under_test
 from inkloop.api.wiring import open_target
+from inkloop.hil import project
 from inkloop.hil.boards import find_board
 
 DRIVE = "{ pwm = 9, direction = 8 }"
@@ -88,7 +90,9 @@ def test_a_model_is_not_flashed_with_pins_that_have_since_been_changed(tmp_path)
     with pytest.raises(inkloop.InkloopError, match="have changed since this model was trained"):
         open_target(model)
     assert "analogWrite(5," in open_target(model, path).project("app", board)["src/pins.cpp"]
-    described(tmp_path, FAN.replace("[0, 1023]", "[1023, 0]"))
+    described(tmp_path, FAN.replace("[0, 1023]", "[1023, 0]"))  # the sensor now reads backwards
+    with pytest.raises(inkloop.InkloopError, match="have changed since this model was trained"):
+        open_target(model)
     with pytest.raises(inkloop.InkloopError, match="counts or safe value of speed"):
         open_target(model, path)
 
@@ -106,6 +110,20 @@ def test_a_model_alone_never_brings_in_code(tmp_path):
         assert sign in "".join(named.values())
 
 
+def test_the_pytest_fixture_holds_the_pins_of_its_plant_safe(tmp_path, monkeypatch):
+    def build(board, files):
+        raise LookupError(files["src/pins.cpp"])
+
+    monkeypatch.setattr(project, "build", build)
+    model = linear_model(described(tmp_path, FAN), [1])
+    rewired = described(tmp_path, FAN.replace("pwm = 9", "pwm = 5"), "rewired.toml")
+    with (
+        pytest.raises(LookupError, match=r"claim\(5,"),
+        board_under_test(model, "sim-uno", plant=rewired),
+    ):
+        pass
+
+
 def test_a_limit_that_its_feature_could_never_pass_is_refused(tmp_path):
     path = described(tmp_path, FAN + "[firmware]\nlimits = { speed_error = [-500, 500] }")
     with pytest.raises(inkloop.InkloopError, match=r"speed_error must lie inside \[-200, 200\]"):
@@ -117,16 +135,6 @@ def test_the_example_robot_builds_with_its_own_sensor_code(cli, tmp_path, pytest
         shutil.copy(pytestconfig.rootpath / "examples" / name, tmp_path)
     linear_model(tmp_path / "robot.toml", [0.1] * 4)
     result = cli(
-        *[
-            "flash",
-            "robot.json",
-            "--board",
-            "sim-uno",
-            "--firmware",
-            "app",
-            "--plant",
-            "robot.toml",
-            "--json",
-        ]
+        "flash", "robot.json", "--board=sim-uno", "--firmware=app", "--plant=robot.toml", "--json"
     )
     assert json.loads(result.stdout)["firmware"] == "app"

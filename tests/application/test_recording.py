@@ -1,10 +1,22 @@
 import json
+import signal
+import time
 
 import numpy as np
 import pytest
-from application_support import FAN, Fan, described, linear_model, read_log, running, stays_safe
+from application_support import (
+    DYNAMICS,
+    FAN,
+    Fan,
+    described,
+    linear_model,
+    read_log,
+    running,
+    stays_safe,
+)
 
 import inkloop
+from inkloop.hil import cache
 from inkloop.hil.link import identify
 from inkloop.hil.loop import Loop
 
@@ -32,7 +44,6 @@ relay = 4
 [firmware]
 silence = 5
 """
-DYNAMICS = "[dynamics.transfer]\nnumerator = [1.1]\ndenominator = [0.3, 1]\n"
 
 
 def test_a_log_keeps_to_the_limits_and_the_slew_and_unwraps_an_encoder(tmp_path):
@@ -145,6 +156,54 @@ def test_run_controls_a_simulated_rig_for_the_time_given(cli, model):
     assert (last["armed"], last["steps"], last["outputs"]) == (False, 100, {"drive": 0})
     speeds = [float(line.split()[3]) for line in result.stderr.splitlines() if " s  speed" in line]
     assert speeds[0] < 35 < speeds[-1] < 60
+
+
+def test_keep_leaves_the_rig_running_unless_its_first_step_fails(cli, model):
+    assert (
+        "--keep needs a board that outlasts"
+        in cli("run", model, "--board=sim-uno", "--keep").stderr
+    )
+    with running(model, "app", model.with_suffix(".toml")) as rig:
+        command = "run", model, "--port", rig.port, "--set", "speed=50", "--keep"
+        rig.force("speed", 300)
+        broken = cli(*command)
+        assert (broken.exit_code, "speed left its limits" in broken.stdout) == (1, True)
+        rig.force("speed", None)
+        assert cli(*command).stdout == "armed, and left running\n"
+        rig.wait(4)  # four times the silence that would end a run without --keep
+        assert rig.readings["speed"] == pytest.approx(50, abs=8)
+
+
+def test_a_board_that_forgets_its_run_in_a_power_cut_is_still_reported(model, monkeypatch):
+    def forgetful(name):
+        return {file: text.replace(".noinit", ".bss") for file, text in sources(name).items()}
+
+    def cut_the_power(board, now):
+        if now.steps > 5:
+            rig.press_reset()
+
+    sources = cache.sources
+    monkeypatch.setattr(cache, "sources", forgetful)
+    with running(model, "app", model.with_suffix(".toml")) as rig:
+        last = inkloop.run(model, port=rig.port, watch=cut_the_power)
+    assert (last.armed, last.fault) == (False, "reset")
+
+
+def test_simulate_is_flashed_as_a_real_board_and_a_killed_recording_keeps_its_rows(spawn, tmp_path):
+    described(tmp_path, FAN + DYNAMICS)
+    rig = spawn("simulate", "rig.toml", "--fast")
+    board = "--board", "sim-uno", "--port", rig.stdout.readline().strip()
+    step = "--excite=drive=100:100", "--hold=0.02", "--seconds=9000"
+    recorder = spawn("record", "rig.toml", *board, *step, "-o", "log.csv")
+    assert "recording\n" in recorder.stderr
+    time.sleep(0.7)
+    recorder.terminate()
+    assert "interrupted; the outputs are safe" in recorder.communicate()[0]
+    rows = read_log(tmp_path / "log.csv")
+    assert rows["speed"] == pytest.approx(110 * (1 - np.exp(-rows["time"] / 0.3)), abs=5)
+    assert rows["speed"][-1] > 10
+    rig.send_signal(signal.SIGINT)
+    assert rig.wait() == 130
 
 
 def test_a_wait_may_end_within_a_slow_rigs_step(tmp_path):

@@ -10,13 +10,14 @@ from inkloop.trainer.rigs.files import read_rig
 from inkloop.trainer.rigs.pins import wiring
 
 
-def test_an_unknown_rig_is_recorded_identified_and_held_through_a_load_step(cli, tmp_path):
+def test_a_rig_wired_backwards_is_recorded_identified_and_held_through_a_load_step(cli, tmp_path):
     def run(command):
         result = cli(*command.split(), "--json")
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)
 
     path, truth = described(tmp_path, FAN), Fan()
+    truth.gain *= -1
     with wired_uno(wiring(read_rig(path), "bench"), truth) as rig:
         board = f"--board sim-uno --port {rig.port}"
         recorded = run(f"record rig.toml {board} --excite drive=-200:200 --seconds 16 -o log.csv")
@@ -39,7 +40,7 @@ def test_an_unknown_rig_is_recorded_identified_and_held_through_a_load_step(cli,
             unloaded = chip.read().outputs["drive"]
             assert truth.speed == pytest.approx(60, abs=1.2)  # two counts
 
-            rig.load("drive", -40)
+            rig.load("drive", 40)
             rig.wait(0.1)
             assert truth.speed < 55
             rig.wait(3)
@@ -50,7 +51,7 @@ def test_an_unknown_rig_is_recorded_identified_and_held_through_a_load_step(cli,
             now = chip.read()
             assert np.mean(speeds) == pytest.approx(60, abs=0.6)
             assert np.ptp(speeds) < 2.4
-            assert now.outputs["drive"] - unloaded == pytest.approx(40, abs=8)
+            assert now.outputs["drive"] - unloaded == pytest.approx(-40, abs=8)
             assert (now.armed, now.fault, now.overruns) == (True, None, 0)
         assert stays_safe(rig, {9: 0}, 0.1)
 

@@ -27,7 +27,8 @@ def model():
     return model_of(replace(controller, chain=chain))
 
 
-def assert_sketch_prints_pythons_outputs(folder, model):
+def run_sketch(folder, model):
+    """It must print Python's outputs. Returns the numbers that it printed before them."""
     status, log = pio.call(["run", "-d", folder, "-e", "sim-uno"], project.environment(UNO))
     assert status == 0, log
     build = project.Build(UNO, folder)
@@ -39,15 +40,27 @@ def assert_sketch_prints_pythons_outputs(folder, model):
         *printed, status = port.readline().split()
     expected = inkloop.load(model).step([signal.centre for signal in model.program.inputs])
     assert status == b"ok"
-    assert [float(text) for text in printed] == pytest.approx(expected, abs=1e-4)
+    numbers = [float(text) for text in printed]
+    assert numbers[-len(expected) :] == pytest.approx(expected, abs=1e-4)
+    return numbers[: -len(expected)]
 
 
-def test_the_arduino_library_drops_in_and_its_example_runs(model, tmp_path):
+SLOW_ACTUATORS = """
+    static uint32_t steps, first;
+    if (steps == 0) first = micros();
+    if (steps == 90) { Serial.print(micros() - first); Serial.print(' '); }
+    delay(++steps % 7 ? 3 : 12);
+"""
+
+
+def test_the_arduino_library_drops_in_and_its_example_keeps_its_period(model, tmp_path):
     library = tmp_path / "lib" / "my_rig"
     inkloop.export(model, library, name="my rig", format="arduino")
     shutil.copytree(library / "examples" / "Control", tmp_path / "src")
     (tmp_path / "platformio.ini").write_text(INI)
-    assert_sketch_prints_pythons_outputs(tmp_path, model)
+    sketch, opening = tmp_path / "src" / "Control.ino", "writeActuators(const float out[])\n{"
+    sketch.write_text(sketch.read_text().replace(opening, opening + SLOW_ACTUATORS))
+    assert run_sketch(tmp_path, model) == [pytest.approx(900_000, abs=50)]
 
 
 def test_the_platformio_library_builds_with_its_own_example_project(model, tmp_path):
@@ -55,7 +68,7 @@ def test_the_platformio_library_builds_with_its_own_example_project(model, tmp_p
     example = tmp_path / "my rig" / "examples" / "control"
     with (example / "platformio.ini").open("a") as ini:
         ini.write(INI)
-    assert_sketch_prints_pythons_outputs(example, model)
+    assert run_sketch(example, model) == []
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")

@@ -33,6 +33,14 @@ def impatient(monkeypatch):
 
 
 @pytest.fixture
+def hasty(monkeypatch):
+    """Silence is acted on sooner, which only adds hellos to the line."""
+    monkeypatch.setattr(link, "FIRST_PAUSE", 0.004)
+    monkeypatch.setattr(link, "SWEEP_PAUSE", 0.02)
+    monkeypatch.setattr(ports, "READ_SECONDS", 0.003)
+
+
+@pytest.fixture
 def usb(monkeypatch):
     """A dictionary of paths to USB locations. Those that exist are what pyserial lists."""
     from serial.tools import list_ports, list_ports_common

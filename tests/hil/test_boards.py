@@ -95,13 +95,16 @@ def test_a_missing_compiler_is_named_with_the_install_command(model_file, tmp_pa
     assert (report["ready"], found["sim-m0"]["ok"], found["sim-uno"]["ok"]) == (True, True, False)
 
 
-def test_a_missing_extra_is_named_with_the_install_command(model, monkeypatch):
+def test_a_missing_extra_is_named_with_the_install_command(model, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "ziglang", None)
     with pytest.raises(
         InkloopError, match=r"sim-m0 needs ziglang; run .*python\S* -m pip install SCons"
     ):
         inkloop.hil(model)
     assert not inkloop.doctor().ready
+    with pytest.raises(InkloopError, match="needs ziglang"):
+        inkloop.demo(tmp_path / "demo")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -140,9 +143,10 @@ def installation(tmp_path, monkeypatch):
 
 def test_a_real_board_is_found_flashed_and_verified(model, installation, usb, tmp_path):
     with inkloop.emulate(pendulum_model(gain=0.9), "sim-uno") as desk:
-        usb[Path(desk.port)] = "1-2"
+        (port := tmp_path / 'by id $HOME "[1]*').symlink_to(desk.port)
+        usb[port] = "1-2"
         flashed = inkloop.flash(model, "labduino", output=tmp_path / "my project")
-        assert flashed.port == desk.port
+        assert flashed.port == str(port)
         assert inkloop.hil(model, port=desk.port, **QUICK).passed
     ini = tmp_path / "my project" / "platformio.ini"
     assert "board = labduino\nframework = arduino\n" in ini.read_text()

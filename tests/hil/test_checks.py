@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import hil_mutations
 import numpy as np
 import pytest
-from hil_support import QUICK, altered, cli, model_of, pendulum_model
+from hil_support import QUICK, altered, model_of, pendulum_model
+from random_chains import linear_controller
 from random_models import plain_chain, random_controller
 
 import inkloop
@@ -15,12 +16,17 @@ from inkloop import CheckFailed, InkloopError
 from inkloop.codegen.reference import Reference
 from inkloop.hil.boards import EMULATED
 from inkloop.hil.checks import CHECKS, Result
+from inkloop.hil.closed_loop import Episode
+from inkloop.hil.golden import read_golden, write_golden
 from inkloop.hil.junit import junit_xml
 from inkloop.model import write_model
+from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.signals import Signal
 
 HEADER = "include/model.h"
+GOLDEN = '{"golden": 1, "model": "", "inputs": ["a\\n"], "outputs": ["b"], "episodes": %s}'
 
 
 def one_entry_changed(text):
@@ -70,17 +76,20 @@ def test_one_changed_table_entry_fails(model, board):
     assert first.expected == tuple(Reference(model.program).policy(first.inputs)) != first.got
 
 
-def test_a_sweep_finds_the_one_bad_input_and_prints_a_command_that_repeats_it(model, model_file):
+def test_a_sweep_finds_the_one_bad_input_and_prints_a_command_that_repeats_it(
+    cli, model, model_file
+):
     with altered(model, "src/controller.c", with_step_fault) as running:
-        first = cli("hil", model_file, "--port", running.port, "--seed", 3)
-        assert first.returncode == 1
+        first = cli("hil", model_file, "--port", running.port, "--seed", 3, "--plant", "pendulum")
+        assert first.exit_code == 1
         *_, shown, command = re.search(
             r"step-sweep.*FAILED\n(.*)\n.*with: (.*)", first.stdout
         ).groups()
         assert re.search(r"step\(\[-?\d+, 12345\]\) gave (\S+) with fault 1 .* expected \1$", shown)
         again = cli(*shlex.split(command)[1:])
-    assert again.returncode == 1
+    assert again.exit_code == 1
     assert shown in again.stdout
+    assert "--plant pendulum" in command  # its pins, if it had any, would be held safe again
 
 
 def test_a_wrong_conversion_in_step_float_fails(model):
@@ -116,11 +125,11 @@ def test_seeded_changes_that_alter_an_output_are_caught(model, tmp_path):
     assert "mismatch" in verdicts
 
 
-def test_another_models_firmware_exits_1_and_is_a_failure_in_junit(model, m0, tmp_path):
+def test_another_models_firmware_exits_1_and_is_a_failure_in_junit(cli, model, m0, tmp_path):
     other = pendulum_model(gain=0.9)
     write_model(other, tmp_path / "other.json")
-    run = cli("hil", "other.json", "--port", m0, "--junit", "out.xml", cwd=tmp_path)
-    assert run.returncode == 1
+    run = cli("hil", "other.json", "--port", m0, "--junit", "out.xml")
+    assert run.exit_code == 1
     assert run.stderr == (
         f"error: {m0} runs model {model.hash}, not other.json ({other.hash}); run inkloop flash\n"
     )
@@ -130,27 +139,6 @@ def test_another_models_firmware_exits_1_and_is_a_failure_in_junit(model, m0, tm
 def test_the_uno_with_another_model_fails_too(model):
     with inkloop.emulate(model, "sim-uno") as running, pytest.raises(CheckFailed):
         inkloop.hil(pendulum_model(gain=0.9), port=running.port)
-
-
-@pytest.mark.parametrize(("number", "name"), [(2, "app"), (3, "record")])
-def test_firmware_that_drives_a_rig_is_refused(model, number, name):
-    def change(text):
-        return text.replace("FIRMWARE_AGENT = 1", f"FIRMWARE_AGENT = {number}")
-
-    with (
-        altered(model, "src/agent.c", change) as running,
-        pytest.raises(InkloopError, match=f"runs the {name} firmware") as raised,
-    ):
-        inkloop.hil(model, port=running.port)
-    assert raised.value.exit_status == 2
-
-
-def test_another_protocol_version_is_named(model):
-    with (
-        altered(model, "src/agent.c", lambda t: t.replace("VERSION = 1", "VERSION = 9")) as running,
-        pytest.raises(InkloopError, match="speaks protocol 9"),
-    ):
-        inkloop.hil(model, port=running.port)
 
 
 def test_budgets_pass_at_the_measured_figure_and_fail_one_below(model):
@@ -193,14 +181,8 @@ def test_a_golden_trace_replays_and_shows_a_retuned_model(model, m0, tmp_path):
     [
         ("", "not a golden trace"),
         ("[]", "not a golden trace"),
-        (
-            '{"golden": 1, "model": "", "inputs": ["a"], "outputs": [], "episodes": [[[1,1,1]]]}',
-            "2 n",
-        ),
-        (
-            '{"golden": 1, "model": "", "inputs": ["a"], "outputs": ["b"], "episodes": [[[1,1,1]]]}',
-            "signals",
-        ),
+        (GOLDEN % "[[[1, 1, 1, 1]]]", "each step must have 3 numbers"),
+        (GOLDEN % "[[[1, 1, 1]]]", r"from \['a\\n'\] to \['b'\], not from this model's"),
     ],
 )
 def test_a_bad_golden_file_is_named(model, tmp_path, text, cause):
@@ -209,10 +191,10 @@ def test_a_bad_golden_file_is_named(model, tmp_path, text, cause):
         inkloop.hil(model, golden=tmp_path / "g.json")
 
 
-def test_json_and_junit_describe_the_same_run(model_file, m0, tmp_path):
+def test_json_and_junit_describe_the_same_run(cli, model_file, m0, tmp_path):
     run = cli("hil", model_file, "--port", m0, "--json", "--junit", tmp_path / "ci" / "hil.xml")
     result = json.loads(run.stdout)
-    assert (run.returncode, result["passed"], result["mismatches"]) == (0, True, 0)
+    assert (run.exit_code, result["passed"], result["mismatches"]) == (0, True, 0)
     assert result["vectors"] > 10_000
     cases = ElementTree.parse(tmp_path / "ci" / "hil.xml").iter("testcase")
     assert [case.get("name") for case in cases] == [check["name"] for check in result["checks"]]
@@ -226,9 +208,21 @@ def test_an_error_replaces_an_earlier_junit_pass(model, tmp_path):
 
 
 def test_any_text_stays_text_in_junit():
-    tree = ElementTree.fromstring(junit_xml('a"<&\x01\udcff', [Result("n", 1, 1, None, "]]><x>")]))
-    assert tree[0].get("name") == 'a"<&\ufffd\ufffd'
-    assert tree.find(".//failure").text == "]]><x>"
+    text, read = 'a"<&]]>\n角\x00\x1b\udcff\uffff', 'a"<&]]>\n角' + "\ufffd" * 4
+    tree = ElementTree.fromstring(junit_xml(text, [Result(text, 1, 1, None, text)], text).encode())
+    found = tree[0].get("name"), tree[0][0].get("name"), tree.find(".//failure").text
+    assert (*found, tree.find(".//error").get("message")) == (read,) * 4
+
+
+def test_any_names_survive_a_golden_trace(tmp_path):
+    names = ['"]], \\', "two\nlines", "角度", "set point of 角度"]
+    signals = [Signal(name=name, low=0, high=1) for name in names]
+    chain = Chain(inputs=signals[:3], outputs=signals[3:])
+    program = model_of(linear_controller(chain, np.ones((4, 1)))).program
+    write_golden(tmp_path / "g", program, [Episode(np.array([[1, 2, 3]]), np.array([[4, 0]]))])
+    stored = json.loads((tmp_path / "g").read_bytes())
+    assert stored["inputs"] + stored["outputs"] == names
+    assert read_golden(tmp_path / "g", program)[0].results.tolist() == [[4, 0]]
 
 
 @pytest.mark.parametrize(

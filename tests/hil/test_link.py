@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import serial
 from hil_line import Line, Noise
-from hil_support import QUICK, adder, cli
+from hil_support import QUICK, adder
 
 import inkloop
 from inkloop import InkloopError
-from inkloop.hil import frames
+from inkloop.hil import frames, link
 from inkloop.hil.device import open_device
-from inkloop.hil.protocol import POLICY
+from inkloop.hil.protocol import HEADER, HELLO, POLICY
 
 ROWS = np.column_stack([np.arange(1, 301), np.arange(300) % 7])
 SUMS = np.column_stack([np.cumsum(ROWS[:, 0]).astype(np.int16), ROWS[:, 1]])
@@ -44,15 +44,21 @@ def one_step_at_a_time(device):
     return np.vstack([device.steps(row[None]) for row in ROWS])
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
-def test_a_noisy_line_passes_with_the_trace_of_a_clean_one(model, m0, seed):
-    clean, noisy = (hil_noise.run(model, m0, seed, rate, vectors=1000) for rate in (0, 0.001))
-    assert noisy.result.passed
-    assert noisy.result.retries > 10
-    assert noisy.trace == clean.trace
+def give_up_after(monkeypatch, seconds=0.4):
+    """For when no more answers will come, however long we wait."""
+    monkeypatch.setattr(link, "GIVE_UP_SECONDS", seconds)
 
 
-def test_a_step_sent_again_never_advances_the_state_twice(line):
+def test_a_noisy_line_passes_with_the_trace_of_a_clean_one(model, m0, hasty):
+    clean = hil_noise.run(model, m0, 0, 0, vectors=1000)
+    for seed in range(1, 4):
+        noisy = hil_noise.run(model, m0, seed, 0.001, vectors=1000)
+        assert noisy.result.passed
+        assert noisy.result.retries > 10
+        assert noisy.trace == clean.trace
+
+
+def test_a_step_sent_again_never_advances_the_state_twice(line, hasty):
     line.up, line.down = Noise(1, 0.01), Noise(2, 0.01)
     with open_device(line.port) as device:
         assert np.array_equal(one_step_at_a_time(device), SUMS)
@@ -108,7 +114,7 @@ def test_a_board_that_keeps_resetting_is_named(line):
         one_step_at_a_time(device)
 
 
-def test_firmware_that_crashes_on_an_input_is_named(model):
+def test_firmware_that_crashes_on_an_input_is_named(model, hasty):
     crash = "out[0] = in[0] == 200 ? *(volatile int16_t *)4 : 0;"
     with (
         adder(model, policy=crash) as running,
@@ -141,25 +147,31 @@ def test_another_device_that_takes_the_name_is_left_alone(line, usb, impatient):
         one_step_at_a_time(device)
 
 
-def test_a_pulled_cable_exits_2_within_15_seconds(model_file, m0, tmp_path):
-    pulled = []
-    with Line(m0, tmp_path / "tty") as line:
-        line.up = at_frame(100, lambda: (line.unplug(), pulled.append(time.monotonic())))
+def test_a_pulled_cable_exits_2_within_15_seconds(cli, model_file, m0, tmp_path, monkeypatch):
+    pulled, usual = [], link.GIVE_UP_SECONDS
+
+    def pull():
+        line.unplug()
+        pulled.append(time.monotonic())
+
+    give_up_after(monkeypatch, 2)
+    with Line(m0, tmp_path / "tty", at_frame(100, pull)) as line:
         run = cli("hil", model_file, "--port", line.port)
-    assert time.monotonic() - pulled[0] < 15
-    assert run.returncode == 2
+    assert time.monotonic() - pulled[0] - 2 + usual < 15
+    assert run.exit_code == 2
     assert run.stderr.splitlines()[-1] == (
         f"error: {line.port} was disconnected and did not come back; check the cable and the power"
     )
 
 
-def test_a_board_that_falls_silent_is_named(line, impatient):
+def test_a_board_that_falls_silent_is_named(line, monkeypatch):
     with open_device(line.port) as device, pytest.raises(InkloopError, match="stopped answering"):
+        give_up_after(monkeypatch)
         line.down = lambda data: b""
         device.policy(ROWS)
 
 
-def test_a_line_that_passes_only_short_frames_is_named(line, impatient):
+def test_a_line_that_passes_only_short_frames_is_named(line, impatient, hasty):
     line.up = lambda data: data[:20]
     with open_device(line.port) as device, pytest.raises(InkloopError, match="loses too many"):
         device.policy(ROWS)
@@ -168,15 +180,38 @@ def test_a_line_that_passes_only_short_frames_is_named(line, impatient):
 @pytest.mark.parametrize(
     ("heard", "message"), [(b"", "no answer"), (b"Temperature: 21\r\n", "noise.*Temperature")]
 )
-def test_a_port_with_no_agent_is_named(line, impatient, heard, message):
+def test_a_port_with_no_agent_is_named(line, monkeypatch, heard, message):
+    give_up_after(monkeypatch, 1 if heard else 0.4)
     line.down = lambda data: heard
     with pytest.raises(InkloopError, match=message), open_device(line.port):
         pass
 
 
-def test_a_port_that_echoes_is_not_taken_for_an_agent(impatient):
+def test_a_port_that_echoes_is_not_taken_for_an_agent(monkeypatch):
+    give_up_after(monkeypatch)
     with pytest.raises(InkloopError, match="only noise"), open_device("loop://"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("at", "byte", "message"),
+    [(0, 9, "speaks protocol 9"), (1, 2, "runs the app firmware"), (1, 3, "runs the record firm")],
+)
+def test_another_protocol_or_a_firmware_that_drives_a_rig_gets_only_hellos(
+    model, line, at, byte, message
+):
+    def rewritten(data):
+        bodies = [bytearray(frames.decode(frame)) for frame in data.split(frames.END)[:-1]]
+        for body in bodies:
+            body[HEADER + at] = byte
+        return b"".join(frames.encode(bytes(body)) for body in bodies)
+
+    sent = bytearray()
+    line.up, line.down = lambda data: (sent.extend(data), data)[1], rewritten
+    with pytest.raises(InkloopError, match=message) as raised:
+        inkloop.hil(model, port=line.port)
+    assert raised.value.exit_status == 2
+    assert {frames.decode(bytes(frame))[0] for frame in sent.split(frames.END) if frame} == {HELLO}
 
 
 def test_a_board_that_is_reflashed_in_mid_run_is_named(line, m0):

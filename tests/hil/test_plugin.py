@@ -17,7 +17,8 @@ def example(pytestconfig, tmp_path):
 
 
 def run_pytest(folder, *options):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
+    unused = [f"-pno:{name}" for name in ("cacheprovider", "hypothesispytest", "xdist")]
+    command = [sys.executable, "-m", "pytest", "-q", *unused, *options]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
