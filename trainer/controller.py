@@ -26,6 +26,11 @@ class Controller:
     chain: Chain
     policy: Policy
 
+    def with_values(self, values: Matrix) -> "Controller":
+        """The same chain and structure. The values may be flat."""
+        shaped = values.reshape(self.policy.values.shape)
+        return Controller(self.chain, Policy(self.policy.structure, shaped))
+
 
 def idle_controller(chain: Chain, structure: Structure) -> Controller:
     """The controller that leaves the plant alone: every output stays at its safe value."""

@@ -10,6 +10,7 @@ from scipy import stats
 
 import inkloop
 from inkloop.model import read_model
+from inkloop.trainer.plants import open_plant
 
 
 def drive(model, env_id, seeds):
@@ -67,6 +68,17 @@ def test_the_same_seed_and_steps_give_the_same_file_on_any_number_of_cores(tmp_p
     assert trained("pendulum", 900_000, 1, 1) != trained("pendulum", 900_000, 2, 1)
     python = "gym:gym_envs:Drift-v0"
     assert trained(python, 150_000, 1, 1) == trained(python, 150_000, 1, 2)
+
+
+@pytest.mark.parametrize("seed", [4, 7])
+def test_a_budget_that_ends_early_ships_nothing_worse_than_the_linear_baseline(seed):
+    result = inkloop.train("pendulum", steps=20_000, seed=seed)
+    assert result.facts["further_steps_for_linear_gains"] <= result.steps <= 20_000
+    assert result.return_mean > result.linear_return_mean - 0.5 > 190
+
+
+def test_mountain_car_left_alone_does_not_push():
+    assert open_plant("mountain-car").outputs[0].safe == 1
 
 
 def test_limits_on_size_are_kept():

@@ -1,13 +1,13 @@
 """Improving a policy from every step, not only from whole episodes."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.learners.contest import Contest, Entry
+from inkloop.trainer.controller import Controller
+from inkloop.trainer.learners.contest import Contest, Entry, best_of
 from inkloop.trainer.learners.critic import Critic
 from inkloop.trainer.learners.space import VALUE_LIMIT, linear_span, reflected
 from inkloop.trainer.learners.survey import thinned
@@ -87,7 +87,7 @@ class ActorCritic:
             moved = np.sqrt(np.sum(step * (gram @ step))) / (self._noise * NOISE_DECAY**self.round)
             step *= min(1.0, TRUST / max(moved, 1e-12))
             values = np.clip(policy.values + step, -VALUE_LIMIT, VALUE_LIMIT)
-            self.controller = replace(self.controller, policy=Policy(policy.structure, values))
+            self.controller = self.controller.with_values(values)
             self._recent.append(values)
         return np.concatenate(returns)
 
@@ -100,8 +100,7 @@ class ActorCritic:
 
     @property
     def averaged(self) -> Controller:
-        policy = replace(self.controller.policy, values=np.mean(self._recent, axis=0))
-        return replace(self.controller, policy=policy)
+        return self.controller.with_values(np.mean(self._recent, axis=0))
 
 
 def first_rounds(contest: Contest, learner: ActorCritic, rounds: int, end: float) -> Entry:
@@ -112,7 +111,7 @@ def first_rounds(contest: Contest, learner: ActorCritic, rounds: int, end: float
         learner.improve(BATCHES - BATCHES // 3, end)
         learner.round += 1
         entries.append(contest.enter(learner.averaged))
-    return max(entries, key=lambda entry: entry.rank)
+    return best_of(entries)
 
 
 def later_rounds(contest: Contest, learner: ActorCritic, end: float) -> None:
@@ -127,7 +126,7 @@ def later_rounds(contest: Contest, learner: ActorCritic, end: float) -> None:
             continue
         # The many explored episodes can show a rise that the contest's few cannot.
         rise, error = explored[-1] - explored[-2], returns.std() / len(returns) ** 0.5
-        before = max(entries[:-1], key=lambda entry: entry.rank)
+        before = best_of(entries[:-1])
         stale = 0 if rise > 2 * error or contest.beats(entries[-1], before) else stale + 1
         hope = OUTLOOK * max(entries[-1].score - before.score, rise, 0.0)
         if contest.gains(rival.returns, entries[-1].returns + hope):

@@ -16,7 +16,7 @@ from inkloop.trainer.job import Job
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
 from inkloop.trainer.learners.budget import Budget
 from inkloop.trainer.learners.contest import FINALISTS, Contest
-from inkloop.trainer.learners.linear import tune_linear
+from inkloop.trainer.learners.linear import challenge, tune_linear
 from inkloop.trainer.learners.shaping import BOLD, grow, polish, shrink
 from inkloop.trainer.learners.space import transferred
 from inkloop.trainer.learners.survey import Survey, ranged, survey, thinned
@@ -48,6 +48,8 @@ def learn(job: Job) -> None:
         else:
             grow(contest, budget, contest.enter(job.resume.controller), None, budget.until(0.75))
         _finish(contest, budget, found.mirror if job.resume is None else None)
+    if job.linear is None:
+        challenge(job)
 
 
 def _search(contest: Contest, budget: Budget, found: Survey) -> None:

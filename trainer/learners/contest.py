@@ -1,6 +1,7 @@
 """Comparing controllers on one fixed set of training starts, and keeping the winner."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from inkloop.trainer.arrays import Integers, Vector
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.job import Learned
+from inkloop.trainer.rollout import Outcomes
 from inkloop.trainer.runner import Runner
 
 OF_SPREAD, OF_PROGRESS = 0.01, 0.001
@@ -33,13 +35,23 @@ class Entry:
 
     @property
     def rank(self) -> tuple[float, float]:
-        return self.score, float(tie_break(np.array(self.score), np.array(self.unrest)))
+        return self.score, float(_tie_break(np.array(self.score), np.array(self.unrest)))
 
 
-def tie_break(scores: Vector, unrest: Vector) -> Vector:
+def _tie_break(scores: Vector, unrest: Vector) -> Vector:
     """Where the reward cannot tell controllers apart: if they are being paid, the calmest is the
     likeliest to last; if not, the most restless is the likeliest to find something."""
     return np.where(scores > 0, -unrest, unrest)
+
+
+def ranking(outcomes: Outcomes) -> Integers:
+    """The members of a population, the best first."""
+    scores, unrest = outcomes.returns.mean(axis=1), outcomes.unrest.mean(axis=1)
+    return np.lexsort((-_tie_break(scores, unrest), -scores))
+
+
+def best_of(entries: Iterable[Entry]) -> Entry:
+    return max(entries, key=lambda entry: entry.rank)
 
 
 class Contest:
@@ -54,7 +66,7 @@ class Contest:
 
     @property
     def best(self) -> Entry:
-        return max(self.entries, key=lambda entry: entry.rank)
+        return best_of(self.entries)
 
     @property
     def winner(self) -> Entry:

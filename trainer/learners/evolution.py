@@ -1,14 +1,13 @@
 """Tuning a policy's values by evolution, on whole episodes."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from inkloop.trainer.arrays import Matrix
 from inkloop.trainer.controller import Controller
-from inkloop.trainer.learners.contest import Contest, Entry, tie_break
+from inkloop.trainer.learners.contest import Contest, Entry, best_of, ranking
 from inkloop.trainer.learners.space import bounded
 from inkloop.trainer.learners.strategy import Strategy
+from inkloop.trainer.rollout import Outcomes
 
 POPULATION = 16
 EPISODES = (2, 6, 32)
@@ -41,10 +40,6 @@ def evolve(
     def values_at(places: Matrix) -> Matrix:
         return bounded(origin.ravel() + places @ moves)
 
-    def entered(place: Matrix) -> Entry:
-        values = values_at(place).reshape(origin.shape)
-        return contest.enter(replace(start, policy=replace(start.policy, values=values)))
-
     episodes, stale, checked = fewest, 0, job.steps
     mark, entries = strategy.mean, []
     while True:
@@ -52,8 +47,7 @@ def evolve(
         while len(centres) < WINDOW and (not centres or job.steps < end):
             members = values_at(np.vstack([strategy.mean, mark, strategy.ask()]))
             outcomes = contest.runner.compare(start, members, job.seeds(round(episodes)))
-            scores, unrest = outcomes.returns[2:].mean(axis=1), outcomes.unrest[2:].mean(axis=1)
-            strategy.tell(np.lexsort((-tie_break(scores, unrest), -scores)))
+            strategy.tell(ranking(Outcomes(outcomes.table[2:])))
             episodes *= 1.15 if _noisy(outcomes.returns[2:]) else 0.87
             episodes = min(max(episodes, fewest), most)
             pairs.append(outcomes.returns[:2])
@@ -66,10 +60,10 @@ def evolve(
             strategy.mean, strategy.sigma = mark, COOLING * strategy.sigma
         last = stale >= patience or job.steps >= end
         if last or job.steps - checked >= CHECKS_APART * contest.cost:
-            entries.append(entered(mark))
+            entries.append(contest.enter(start.with_values(values_at(mark))))
             checked = job.steps
         if last:
-            return max(entries, key=lambda entry: entry.rank)
+            return best_of(entries)
 
 
 def _noisy(returns: Matrix) -> bool:

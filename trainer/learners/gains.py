@@ -5,13 +5,11 @@ between the limits, a plateau that a search by equal steps does not leave. So th
 logarithmic scale, and each is moved in proportion to its size.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from inkloop.trainer.arrays import Matrix
 from inkloop.trainer.controller import Controller
-from inkloop.trainer.learners.contest import Contest, Entry
+from inkloop.trainer.learners.contest import Contest, Entry, best_of
 from inkloop.trainer.learners.evolution import evolve
 from inkloop.trainer.learners.space import bounded
 
@@ -38,11 +36,11 @@ def tune_gains(contest: Contest, still: Controller, span: Matrix, end: float) ->
     for episodes, survivors in ((1, count // 10), (4, STARTS)):
         draws = draws[_ranked(contest, still, draws @ basis, episodes)[:survivors]]
     tuned = [_tuned(contest, still, basis, row, job.steps + 0.13 * budget) for row in draws]
-    best = _authorised(contest, max(tuned, key=lambda entry: entry.rank), basis, others)
+    best = _authorised(contest, best_of(tuned), basis, others)
     while job.steps < end:
         earlier, best = best, _tuned(contest, best.controller, basis, _gains(best, basis), end)
         if not contest.beats(best, earlier):
-            best = max(best, earlier, key=lambda entry: entry.rank)
+            best = best_of([best, earlier])
             break
     return _authorised(contest, best, basis, others)
 
@@ -62,10 +60,9 @@ def _authorised(contest: Contest, entry: Entry, basis: Matrix, others: list[Entr
             reach = float(f"{wider * feature.signal.high:.3g}")
             gains[1 + f] *= reach / feature.signal.high
             features[f] = feature.model_copy(update={"signal": feature.signal.over(-reach, reach)})
-    values = (gains.ravel() @ basis).reshape(policy.values.shape)
     chain = chain.model_copy(update={"derived": tuple(features)})
     contest.entries = list(others)
-    return contest.enter(Controller(chain, replace(policy, values=values)))
+    return contest.enter(Controller(chain, policy).with_values(gains.ravel() @ basis))
 
 
 def _gains(entry: Entry, basis: Matrix) -> Matrix:
@@ -75,8 +72,7 @@ def _gains(entry: Entry, basis: Matrix) -> Matrix:
 def _tuned(contest: Contest, still: Controller, basis: Matrix, gains: Matrix, end: float) -> Entry:
     scaled = np.outer(SCALES, gains)
     gains = scaled[_ranked(contest, still, scaled @ basis, 6)[0]]
-    values = bounded(gains @ basis).reshape(still.policy.values.shape)
-    start = replace(still, policy=replace(still.policy, values=values))
+    start = still.with_values(bounded(gains @ basis))
     moves = np.maximum(np.abs(gains), SMALLEST)[:, None] * basis
     return evolve(contest, start, moves, STEP * len(moves) ** 0.5, end, patience=2)
 

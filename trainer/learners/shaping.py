@@ -8,7 +8,7 @@ from inkloop.trainer.arrays import Matrix
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.learners.actor_critic import ActorCritic
 from inkloop.trainer.learners.budget import Budget
-from inkloop.trainer.learners.contest import Contest, Entry
+from inkloop.trainer.learners.contest import Contest, Entry, best_of
 from inkloop.trainer.learners.evolution import evolve
 from inkloop.trainer.learners.space import directions, transferred
 from inkloop.trainer.learners.survey import thinned
@@ -66,7 +66,7 @@ def grow(
         failures = 0 if contest.beats(line, best) else failures + 1
         if contest.beats(best, line):
             line = best
-        best = max(best, line, key=lambda entry: entry.rank)
+        best = best_of([best, line])
 
 
 def polish(contest: Contest, start: Controller, mirror: Mirror | None, end: float) -> Entry:
