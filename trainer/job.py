@@ -69,7 +69,7 @@ class Job:
         return self.used >= 1
 
     def allows(self, structure: Structure) -> bool:
-        return all(n <= self.limits.get(kind, n) for kind, n in structure.counts.items())
+        return structure.within(self.limits)
 
     def seeds(self, count: int) -> Integers:
         """Fresh starts for training."""

@@ -3,29 +3,42 @@
 import csv
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+import stat
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
-from statistics import median_low
+from typing import TypeAlias
 
 import numpy as np
 
 from inkloop.trainer.arrays import Integers, Matrix, Vector
-from inkloop.trainer.errors import InkloopError, unknown
+from inkloop.trainer.errors import InkloopError
+from inkloop.trainer.log_layout import (
+    HEAD,
+    HEAD_SIZE,
+    STAMP,
+    Layout,
+    choose_column,
+    find_layout,
+    is_comment,
+    name_and_unit,
+    records,
+    trimmed,
+)
+from inkloop.trainer.text import one_line
 
+Columns: TypeAlias = str | int | Sequence[str | int]
+"""Names or numbers from 1, as a list or in one string with commas."""
+
+MAX_BYTES, MAX_LINE = 500_000_000, 2**16
 MAX_CELLS = 20_000_000
-"""In the chosen columns."""
-HEAD, CHUNK = 300, 500
-"""Lines that the layout is judged from, and rows that are converted at once."""
+"""The file's lines times the chosen columns."""
+CHUNK = 500
+"""Rows that are converted at once."""
 
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(?<!,)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
-_UNIT = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "ovf", "?"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +52,12 @@ class Log:
     """The line of the file that each row of values came from."""
 
 
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    header: list[str]
-    """Blank where a column has no name."""
-    units: list[str]
-    skip: int
-    """Lines before the first row of data."""
+def listed(columns: Columns | None) -> list[str]:
+    if isinstance(columns, str | int):
+        columns = str(columns).split(",")
+    return [
+        name for column in ([] if columns is None else columns) if (name := str(column).strip())
+    ]
 
 
 def read_log(path: str | os.PathLike[str], columns: Sequence[str | int]) -> Log:
@@ -56,180 +67,135 @@ def read_log(path: str | os.PathLike[str], columns: Sequence[str | int]) -> Log:
     """
     wanted = [str(column).strip() for column in columns]
     try:
+        _check_size(Path(path), len(wanted))
         with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-            head = list(islice(file, HEAD))
-            layout = _layout(head, wanted)
+            head = file.readlines(HEAD_SIZE)
+            layout = find_layout(head[:HEAD], wanted)
             return _read(chain(head[layout.skip :], file), layout, wanted)
     except OSError as error:
         raise InkloopError(f"{path}: {error.strerror}; give a CSV file") from None
     except csv.Error as error:
         raise InkloopError(f"{path}: {error}; look for a quote that is not closed") from None
     except InkloopError as error:
-        raise InkloopError(f"{path}: {error}") from None
+        raise InkloopError(one_line(f"{path}: {error}")) from None
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the number of its last line."""
-    if delimiter == " ":
-        lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader)
+def _check_size(path: Path, chosen: int) -> None:
+    """Meet every limit before any parsing, which takes a hundred times as long."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InkloopError("this is a folder, a pipe or a device; save the log in a file")
+    if status.st_size > MAX_BYTES:
+        raise InkloopError(
+            f"this is over {MAX_BYTES // 10**6} MB, the limit for a log; use fewer rows or columns"
+        )
+    lines = length = 0
+    with path.open("rb") as file:
+        while block := file.read(MAX_LINE):
+            if not lines and b"\0" in block[:4096]:
+                raise InkloopError("this is not UTF-8 text; save it as CSV UTF-8")
+            end = b"\n" if b"\n" in block else b"\r"
+            if length + len(block.partition(end)[0]) > MAX_LINE:
+                raise InkloopError(
+                    f"line {lines + 1} is over {MAX_LINE:,} bytes, the limit for a line; "
+                    "save the columns that you need, with a row for each example"
+                )
+            length = len(block.rpartition(end)[2]) + length * (end not in block)
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(end)))
+            if lines * chosen > MAX_CELLS:
+                raise InkloopError(
+                    f"the chosen columns hold over {MAX_CELLS:,} cells, the limit; use fewer rows"
+                )
 
 
-def _trimmed(row: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _numbers(row: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell) or _STAMP.match(cell)) for cell in row)
-
-
-def _is_comment(row: list[str]) -> bool:
-    return bool(re.match(r"\s*#(?![A-Z/0]+[!?]?$|##)", row[0]))
-
-
-def _layout(head: list[str], wanted: list[str]) -> _Layout:
-    if any("\0" in line for line in head):
-        raise InkloopError("this is not UTF-8 text; save it as CSV UTF-8")
-    tables = {d: [_trimmed(next(_split([line], d))[1]) for line in head] for d in "\t;|, "}
-    data = {d: [row for row in rows if _numbers(row)][-HEAD // 3 :] for d, rows in tables.items()}
-    typical = {d: median_low(map(_numbers, rows)) for d, rows in data.items() if rows}
-    if not typical:
-        raise InkloopError(f"no row of numbers in the first {HEAD} lines; give a CSV file")
-
-    def fitness(d: str) -> tuple[bool, bool, float]:
-        """Commas and spaces also occur inside cells, so any other delimiter is believed first."""
-        common = 2 * len(data[d]) >= max(map(len, data.values()))
-        split = common and median_low(map(len, data[d])) > 1
-        share = sum(map(_numbers, data[d])) / sum(map(len, data[d]))
-        return split and d in "\t;|" and typical[d] > 1, split, share
-
-    delimiter = max(typical, key=fitness)
-    rows, width = tables[delimiter], median_low(map(len, data[delimiter]))
-    names = {_key(name) for name in wanted if not name.isdecimal()}
-    named = [n for n, row in enumerate(rows) if names and names <= _keys(row)]
-    first = next(
-        (
-            n
-            for n in range(named[0] + 1 if named else 0, len(rows))
-            if 2 * _numbers(rows[n]) >= typical[delimiter] and not _is_comment(rows[n])
-            if named or 2 * len(rows[n]) > width
-        ),
-        len(rows),
-    )
-    above = [n for n in range(first) if len(rows[n]) >= width and not _is_missing(rows[n])]
-    if len(above) > 1 and all(_UNIT.fullmatch(c) and not _parts(c)[0] for c in rows[above[-1]]):
-        above.pop()
-    if not above and first and delimiter == "," and len(rows[first - 1]) > 1:
-        # Not a title but a header, if decimal commas have split the rows below it.
-        above = [first - 1] if not _numbers(rows[first - 1]) else []
-    if not named and not above:
-        return _Layout(delimiter, [""] * width, [""] * width, first)
-    at = next((n for n in reversed(named) if n < first), None) if named else above[-1]
-    header = rows[at or 0]
-    if delimiter == " " and header[0] == "#":
-        header = header[1:]
-    header = header + [""] * (width - len(header) if delimiter == "\t" and not named else 0)
-    below = [n for n in range((at or 0) + 1, first) if rows[n] and not _is_comment(rows[n])]
-    units = [""] * len(header)
-    if below and not _numbers(rows[below[0]]) and not _is_missing(rows[below[0]]):
-        units = [cell.strip("()[]").strip("-") for cell in rows[below.pop(0)]] + units
-    return _Layout(delimiter, header, units, below[0] if below else first)
-
-
-def _is_missing(row: list[str]) -> bool:
-    return all(cell.casefold() in _MISSING for cell in row if cell)
-
-
-def _parts(heading: str) -> tuple[str, str]:
-    """A heading's name and unit."""
-    heading = heading.lstrip("#").strip()
-    match = _UNIT.fullmatch(heading)
-    return (match[1], match[2]) if match else (heading, "")
-
-
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).lstrip("#").casefold().split())
-
-
-def _keys(row: list[str]) -> set[str]:
-    return {_key(form) for cell in row for form in (cell, _parts(cell)[0])}
-
-
-def _choose(header: list[str], name: str) -> int:
-    for forms in (header, [_parts(heading)[0] for heading in header]):
-        found = [n for n, form in enumerate(forms) if form and _key(form) == _key(name)]
-        found = [n for n in found if forms[n] == name] or found
-        if len(found) == 1:
-            return found[0]
-        if found:
-            numbers = " and ".join(str(n + 1) for n in found)
-            raise InkloopError(f"columns {numbers} are both {name!r}; choose one by number")
-    if name.isdecimal() and 1 <= int(name) <= len(header):
-        return int(name) - 1
-    if name.isdecimal() or not any(header):
-        cause = f"there is no column {name}" if name.isdecimal() else "there is no header"
-        raise InkloopError(f"{cause}; choose columns by number, from 1 to {len(header)}")
-    raise unknown("column", name, filter(None, header))
-
-
-def _read(lines: Iterable[str], layout: _Layout, wanted: list[str]) -> Log:
-    header, width = layout.header, len(layout.header)
-    chosen = [_choose(header, name) for name in wanted]
-    names = [_parts(header[n])[0] or f"column_{n + 1}" for n in chosen]
-    for n, name in zip(chosen, names, strict=True):
-        if chosen.count(n) > 1:
-            raise InkloopError(f"column {name!r} is chosen twice; name each column once")
-    names = [
-        f"{name}_{n + 1}" if names.count(name) > 1 else name
-        for n, name in zip(chosen, names, strict=True)
-    ]
+def _read(lines: Iterator[str], layout: Layout, wanted: list[str]) -> Log:
+    header = layout.header
+    chosen = [choose_column(header, name) for name in wanted]
+    names = _names(header, chosen)
     readers = [
         _Column(f"{n + 1} ({name})" if header[n] else str(n + 1), layout.delimiter == ";")
         for n, name in zip(chosen, names, strict=True)
     ]
-    blocks, places, cells = [], [], 0
-    records = _split(lines, layout.delimiter)
-    while chunk := list(islice(records, CHUNK)):
-        rows, numbers = [], []
-        for line, row in chunk:
-            # Most rows are plain data, which their first cell is enough to show.
-            if (
-                len(row) != width
-                or not row[0][-1:].isdigit()
-                or row[0] == header[0]
-                or "#" in row[0]
-            ):
-                row = _trimmed(row)
-                if not row or _is_comment(row) or row == header:
-                    continue
-                if len(row) > width:
-                    raise InkloopError(
-                        f"row {line + layout.skip} has {len(row)} cells and the log has {width} "
-                        "columns; mend the row, or separate with semicolons if commas are decimal"
-                    )
-                row += [""] * (width - len(row))
-            rows.append(row)
-            numbers.append(line + layout.skip)
-        cells += len(rows) * len(chosen)
-        if cells > MAX_CELLS:
-            raise InkloopError(f"the chosen columns hold over {MAX_CELLS:,} cells; use fewer rows")
-        if rows:
-            texts = ([row[n] for row in rows] for n in chosen)
+    blocks, places, done = [], [], layout.skip
+    while chunk := list(islice(lines, CHUNK)):
+        block = _plain(chunk, layout, chosen) if all(r.is_plain for r in readers) else None
+        if block is None:
+            rows, done = _rows(chain(chunk, lines), layout, done, done + len(chunk))
+            if not rows:
+                continue
+            numbers, texts = list(rows), ([row[n] for row in rows.values()] for n in chosen)
             found = [r.convert(text, numbers) for r, text in zip(readers, texts, strict=True)]
             blocks.append(np.column_stack(found))
             places.append(np.array(numbers))
+        else:
+            for reader, column in zip(readers, block.T, strict=True):
+                reader.point = reader.point or bool((column % 1).any())
+            blocks.append(block)
+            places.append(done + 1 + np.arange(len(chunk)))
+            done += len(chunk)
     if not blocks:
         raise InkloopError("there is a header and no rows; give a log with data")
     if not any(reader.decimal_comma for reader in readers):
         for reader in readers:
             if reader.comma:
                 raise reader.error(*reader.comma, "has a comma that could group thousands")
-    units = tuple(_parts(header[n])[1] or layout.units[n] for n in chosen)
+    units = tuple(name_and_unit(header[n])[1] or layout.units[n] for n in chosen)
     return Log(tuple(names), units, np.concatenate(blocks), np.concatenate(places))
+
+
+def _names(header: list[str], chosen: list[int]) -> list[str]:
+    """Columns that differ only in their units are told apart by their numbers."""
+    bare = {n: name_and_unit(header[n])[0] or f"column_{n + 1}" for n in chosen}
+    shared = [*bare.values()].count
+    names = [f"{bare[n]}_{n + 1}" if shared(bare[n]) > 1 else bare[n] for n in chosen]
+    for n, name in zip(chosen, names, strict=True):
+        if chosen.count(n) > 1:
+            raise InkloopError(f"column {name!r} is chosen twice; name each column once")
+        if names.count(name) > 1:
+            raise InkloopError(f"two columns would both be called {name!r}; rename one")
+    return names
+
+
+def _plain(lines: list[str], layout: Layout, chosen: list[int]) -> Matrix | None:
+    """The values, if every line is a full row of plain numbers. numpy reads those far faster."""
+    text = "".join(lines)
+    if '"' in text or "#" in text or text.isspace():
+        return None
+    kinds = [(str(n), "f8" if n in chosen else "U1") for n in range(len(layout.header))]
+    try:
+        table = np.loadtxt(lines, kinds, None, layout.delimiter.strip(" ") or None, ndmin=1)
+    except ValueError:
+        return None
+    block = np.column_stack([table[str(n)] for n in chosen])
+    return block if len(block) == len(lines) and np.isfinite(block).all() else None
+
+
+def _rows(
+    lines: Iterator[str], layout: Layout, done: int, until: int
+) -> tuple[dict[int, list[str]], int]:
+    """The rows of data after line `done`, by line, and the last line read: `until`, or later if a
+    quoted cell runs on."""
+    rows, header, width, line = {}, layout.header, len(layout.header), done
+    for taken, row in records(lines, layout.delimiter):
+        line = done + taken
+        # Most rows are plain data, which their first cell is enough to show.
+        if (
+            len(row) == width
+            and row[0][-1:].isdigit()
+            and row[0] != header[0]
+            and "#" not in row[0]
+        ):
+            rows[line] = row
+        elif (row := trimmed(row)) and not is_comment(row) and row != header:
+            if len(row) > width:
+                raise InkloopError(
+                    f"row {line} has {len(row)} cells and the log has {width} columns; "
+                    "mend the row, or separate with semicolons if commas are decimal"
+                )
+            rows[line] = row + [""] * (width - len(row))
+        if line >= until:
+            break
+    return rows, line
 
 
 @dataclass
@@ -243,6 +209,11 @@ class _Column:
     comma: tuple[int, str] | None = None
     stamps: bool | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has been seen to hold numbers, with no decimal comma."""
+        return self.stamps is False and not self.comma
+
     def error(self, row: int, cell: str, problem: str) -> InkloopError:
         fix = (
             "save plain numbers with a decimal point" if "," in cell else "mend or delete that row"
@@ -252,7 +223,7 @@ class _Column:
 
     def convert(self, cells: list[str], rows: list[int]) -> Vector:
         if self.stamps is None:
-            self.stamps = bool(_STAMP.match(cells[0]))
+            self.stamps = bool(STAMP.match(cells[0]))
         text, plain = "".join(cells), cells
         if not self.stamps and ("," in text or "−" in text):
             commas = ((row, cell) for row, cell in zip(rows, cells, strict=True) if "," in cell)

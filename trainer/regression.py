@@ -7,7 +7,7 @@ import numpy as np
 
 from inkloop.trainer.arrays import Matrix, Vector
 from inkloop.trainer.controller import Policy
-from inkloop.trainer.kernel import at, call, compiled
+from inkloop.trainer.kernel import at, call, compiled, short_loops
 from inkloop.trainer.structure import Structure
 
 S = TypeVar("S", bound=Structure)
@@ -24,11 +24,12 @@ class Sums:
     gram: Matrix
     moments: Matrix
 
-    def solve(self, ridge: float = 1e-9, prior: Matrix | None = None) -> Matrix:
-        """The best values, drawn towards `prior` (or zero) where the points say little."""
+    def solve(self, ridge: float = 1e-9) -> Matrix:
+        """The best values, drawn towards zero where the points say little."""
         pull = ridge * max(float(np.trace(self.gram)) / len(self.gram), 1e-300)
-        moments = self.moments if prior is None else self.moments + pull * prior
-        return np.asarray(np.linalg.solve(self.gram + pull * np.eye(len(self.gram)), moments))
+        damped = self.gram.copy()
+        damped.flat[:: len(damped) + 1] += pull
+        return np.asarray(np.linalg.solve(damped, self.moments))
 
 
 def unclamped(policy: Policy, points: Matrix) -> Matrix:
@@ -132,11 +133,21 @@ def _sweep(
     out: Matrix,
 ) -> None:
     """One pass over the points serves every use, so that it is compiled only once."""
+    short_loops()
+    columns = np.empty(len(pairs) // 2, np.uint64)
+    # With weights of zero and one, the two triangles are equal to the last bit.
+    half = len(weights) > 0
+    for weight in weights:
+        half = half and (weight == 0.0 or weight == 1.0)
     for row in range(len(points)):
+        if len(weights) and not weights[row]:
+            continue
         point = at(points, row * points.shape[1])
         count = call(basis, at(layout, 0), at(scratch, 0), point, at(pairs, 0))
         for p in range(count):
-            index, weight = int(pairs[2 * p]), pairs[2 * p + 1]
+            columns[p] = np.uint64(pairs[2 * p])
+        for p in range(count):
+            index, weight = columns[p], pairs[2 * p + 1]
             if len(values):
                 for o in range(values.shape[1]):
                     out[row, o] += weight * values[index, o]
@@ -147,7 +158,11 @@ def _sweep(
                     out[index, o] += weight * targets[row, o]
             elif weight:
                 weight *= weights[row]
-                for q in range(count):
-                    out[index, int(pairs[2 * q])] += weight * pairs[2 * q + 1]
+                line, firing = at(out, int(index) * out.shape[1]), at(pairs, 1)
+                for q in range(p + 1 if half else count):
+                    line[columns[q]] += weight * firing[2 * q]
                 for o in range(targets.shape[1]):
-                    out[index, len(out) + o] += weight * targets[row, o]
+                    line[len(out) + o] += weight * targets[row, o]
+    for i in range(len(out) if half else 0):
+        for j in range(i):
+            out[i, j] = out[j, i] = out[i, j] + out[j, i]

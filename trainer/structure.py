@@ -6,6 +6,7 @@ function serves rollouts, least squares, the learners and the explanations.
 """
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
 from inkloop.trainer.arrays import Matrix, Vector
@@ -71,6 +72,10 @@ class Structure(Record):
     @abstractmethod
     def coarser(self) -> list[Self]:
         """Structures one step smaller."""
+
+    def within(self, limits: Mapping[str, int]) -> bool:
+        """Whether no count is over its limit."""
+        return all(n <= limits.get(kind, n) for kind, n in self.counts.items())
 
     def symmetric(self, signs: Vector) -> Self:
         """The smallest structure that holds this one and its image with features times `signs`."""

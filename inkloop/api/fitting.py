@@ -27,7 +27,6 @@ from inkloop.trainer.families import FAMILIES
 from inkloop.trainer.learners.examples import examples_of, hold_out
 from inkloop.trainer.learners.imitation import Supervised, imitate, teacher_kernel
 from inkloop.trainer.learners.sources import (
-    Columns,
     Ranges,
     Table,
     Teacher,
@@ -36,6 +35,7 @@ from inkloop.trainer.learners.sources import (
     from_teacher,
 )
 from inkloop.trainer.learners.supervised import Lesson
+from inkloop.trainer.logs import Columns
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.progress import Progress, quiet
 from inkloop.trainer.rollout import run

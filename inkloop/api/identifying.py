@@ -2,8 +2,7 @@
 
 import os
 import time as clock
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,25 +11,20 @@ from threadpoolctl import threadpool_limits
 from inkloop.codegen.files import FilePath, check_destination, write_files
 from inkloop.trainer.errors import InkloopError, check_range
 from inkloop.trainer.identify import identification
+from inkloop.trainer.identify.faults import despiked, logged_late, moved_up
 from inkloop.trainer.identify.identification import Identification, Unsupported
 from inkloop.trainer.identify.judging import Fits
-from inkloop.trainer.identify.recording import (
-    Recording,
-    despiked,
-    logged_late,
-    moved_up,
-    read_recording,
-)
+from inkloop.trainer.identify.reading import SLOWEST, matched, read_recording
+from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.remarks import remarks, summary
-from inkloop.trainer.learners.sources import Columns, listed
+from inkloop.trainer.logs import Columns, listed
 from inkloop.trainer.progress import Progress, quiet
-from inkloop.trainer.rigs.description import Actuator, Rig, Sensor
+from inkloop.trainer.rigs.description import Rig
 from inkloop.trainer.rigs.equations import equations
-from inkloop.trainer.rigs.files import located, read_rig, rig_text
+from inkloop.trainer.rigs.files import located, read_rig
+from inkloop.trainer.rigs.writing import rig_text
 
 MAX_ACTUATORS, MAX_SENSORS = 4, 8
-SLOWEST = 300
-"""The most periods of a given plant between rows. More means a clock in other units."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +112,7 @@ def identify(
 
     def read(path: FilePath) -> Recording:
         found = read_recording(path, period or str(time or "time"), time_unit, actuators, sensors)
-        found, spikes = despiked(_matched(found, path, base, plant) if base else found)
+        found, spikes = despiked(matched(found, path, base, plant) if base else found)
         if spikes:
             warnings.append(f"{path}: lone wild readings were replaced by a neighbour ({spikes})")
         return found
@@ -146,7 +140,7 @@ def identify(
         rig = _moved(found.rig, Path(plant).parent, Path(output).parent) if plant else found.rig
         heading = f"Identified from {Path(log).name}, with a fit of {result.fit_pct:.1f}%."
         key = "[inputs] are the controller's sensors, and [outputs] its actuators."
-        write_files({Path(output): rig_text(rig, "\n".join([heading, *result.dynamics, key]))})
+        write_files({Path(output): rig_text(rig, heading, *result.dynamics, key)})
     return result
 
 
@@ -169,45 +163,6 @@ def _check_counts(actuators: int, sensors: int, own_equations: bool) -> None:
             f"identify takes up to {MAX_ACTUATORS} inputs and {MAX_SENSORS} outputs; "
             "choose fewer, or give the equations with --plant"
         )
-
-
-def _matched(log: Recording, path: FilePath, rig: Rig, plant: FilePath | None) -> Recording:
-    """The columns under the description's names: by name if they have them, else in order."""
-
-    def order(columns: Sequence[str], names: list[str], option: str) -> list[int]:
-        if len(columns) != len(names) or set(columns) & ({*rig.inputs, *rig.outputs} - {*names}):
-            raise InkloopError(
-                f"{option} must be the columns of {', '.join(names)} in {plant}; "
-                "inputs drive the rig, and outputs are its readings"
-            )
-        return [*map(columns.index, names)] if {*columns} == {*names} else [*range(len(names))]
-
-    commands = log.commands[:, order(log.actuators, list(rig.outputs), "--inputs")]
-    readings = log.readings[:, order(log.sensors, list(rig.inputs), "--outputs")]
-    if log.step > SLOWEST * rig.period:
-        raise InkloopError(
-            f"{path}: rows are {log.step:.4g} s apart, and {plant} has a period of "
-            f"{rig.period:g} s; if the clock is not in seconds, add --time-unit"
-        )
-    ends: list[tuple[str, Actuator | Sensor]] = [*rig.outputs.items(), *rig.inputs.items()]
-    for (name, end), column in zip(ends, (*commands.T, *readings.T), strict=True):
-        (low, high), middle = end.range, np.median(np.abs(column - np.mean(end.range)))
-        if middle > 2 * (high - low) and not getattr(end, "per_count", None):
-            raise InkloopError(
-                f"{path}: {name} runs from {column.min():g} to {column.max():g}, and {plant} "
-                f"gives it [{low:g}, {high:g}]; log it in the description's units"
-            )
-    for i, sensor in enumerate(rig.inputs.values()):
-        if sensor.wraps:
-            readings[:, i] = np.unwrap(readings[:, i], period=float(np.ptp(sensor.range)))
-    return replace(
-        log,
-        commands=commands,
-        readings=readings,
-        actuators=tuple(rig.outputs),
-        sensors=tuple(rig.inputs),
-        units={name: end.unit for name, end in ends},
-    )
 
 
 def _moved(rig: Rig, source: Path, destination: Path) -> Rig:

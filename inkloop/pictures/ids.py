@@ -29,7 +29,8 @@ from inkloop.trainer.arrays import Matrix, Vector
 from inkloop.trainer.chain import in_units
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.ids.critic import CELLS
-from inkloop.trainer.ids.ink import LEVELS, paths_and_trust, unpack
+from inkloop.trainer.ids.ink import LEVELS, paths_and_trust
+from inkloop.trainer.ids.packing import unpack
 from inkloop.trainer.records import Record
 from inkloop.trainer.rules import Rule, RuleBase, fire, half_span
 from inkloop.trainer.signals import Signal

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import tomllib
@@ -9,6 +10,7 @@ from identify import PLANTS, Known, balanced, published, response, save, steps, 
 from scipy.integrate import solve_ivp
 
 import inkloop
+from inkloop.trainer.plants import open_plant
 from inkloop.trainer.rigs.files import read_rig
 
 MOTOR, HEATER = PLANTS["motor speed"], PLANTS["heater"]
@@ -104,6 +106,13 @@ def test_a_log_may_begin_in_motion_and_lose_rows(found):
     assert result.delay_s == pytest.approx(8, abs=1)
     assert result.dead_band == pytest.approx(38, rel=0.1)
     assert result.fit_pct > 96
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_start_in_motion_is_not_taken_for_an_integrator(found, seed):
+    (path,) = found(synthetic(MOTOR, 0.034, 40, seed, rows=900)[300:]).rig.dynamics.transfer
+    assert path.numerator == pytest.approx(MOTOR.numerator, rel=0.02)
+    assert path.denominator[-2:] == pytest.approx(MOTOR.denominator, rel=0.1)
 
 
 def test_a_sensor_that_drops_out_does_not_spoil_the_fit(found):
@@ -303,3 +312,29 @@ def test_a_real_pendulum_predicts_another_run(tmp_path):
 def test_a_real_robot_is_scored_beside_a_linear_model(tmp_path):
     result = published(LOGS, tmp_path, "balancer_ident.csv")
     assert result.short_fit_pct > 60 and result.linear_fit_pct > 60
+
+
+NAMES = [
+    ('say "hi"', "back\\slash"),
+    ("温度", "lambda"),
+    ("a b", "a_b"),
+    ("y_error", "y"),
+    ("a\nb", "[x].y = 1 #"),
+]
+
+
+@pytest.mark.parametrize(("command", "reading"), NAMES)
+def test_names_survive_identify_and_fit(tmp_path, command, reading):
+    log, table = tmp_path / "a\nperiod = 9.csv", synthetic(MOTOR, 0, 0, seed=0, rows=150)
+    with log.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["time", command, reading], *table.tolist()])
+    names = [command.replace("\n", " ")], [reading]
+    result = inkloop.identify(log, tmp_path / "found.toml", inputs=[command], outputs=[reading])
+    plant = open_plant(str(result.path))
+    assert read_rig(result.path) == result.rig
+    assert ([s.name for s in plant.outputs], [s.name for s in plant.inputs]) == names
+    inkloop.fit(
+        log, tmp_path / "m.json", inputs=[command], outputs=[reading], max_rules=1, form="native"
+    )
+    model = inkloop.load(tmp_path / "m.json")
+    assert ([s.name for s in model.inputs], [s.name for s in model.outputs]) == names

@@ -14,7 +14,8 @@ from inkloop import pictures
 from inkloop.codegen.lowering import lower
 from inkloop.model import Origin, make_model
 from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.ids.ink import LEVELS, pack
+from inkloop.trainer.ids.ink import LEVELS
+from inkloop.trainer.ids.packing import pack
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.plants import BUILT_IN, open_plant
 from inkloop.trainer.politree.tree import Cell, Politree

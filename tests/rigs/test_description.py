@@ -1,5 +1,6 @@
 """Reading, writing and checking a plant's file."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -11,10 +12,14 @@ from scipy.signal import lfilter
 import inkloop
 from inkloop.trainer.plants import open_plant, runs_user_code
 from inkloop.trainer.rigs.description import Rig
-from inkloop.trainer.rigs.files import read_rig, rig_text
+from inkloop.trainer.rigs.files import read_rig
+from inkloop.trainer.rigs.writing import rig_text
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRANSFER = "transfer = { numerator = [0.7], denominator = [2820, 161, 1] }"
+SIXTEEN_INPUTS = f"a = [[-1]]\nb = [[1]]\nc = {[[1]] * 16}\n" + "".join(
+    f"[inputs.s{n}]\nrange = [0, 1]\n" for n in range(15)
+)
 
 
 @pytest.fixture
@@ -80,7 +85,18 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(start):
         ("[2820, 161, 1]", "[1, -900]", ", [dynamics]: they run away within one period"),
         (TRANSFER, "a = [[1]]\nb = [[1, 2]]\nc = [[1]]", ", [dynamics]: b must be 1 rows of 1"),
         ("[dynamics]\n" + TRANSFER, "", " has no [dynamics]"),
+        ("[goal]", "#" * 250_000, " is over 250 kB"),
+        ("[goal]", "[pins]\n" + "a." * 50_000 + "a = 1", "nested over 16 deep"),
+        ("[goal]", "[pins]\na = " + "[" * 17 + "]" * 17, "nested over 16 deep"),
+        ("[goal]", "[pins]\na = " + "[" * 50_000, "nested over 16 deep"),
+        ("period = 1.0", "period = 0x" + "f" * 9000, ": period must be zero, or between"),
+        ("2820,", "1e-320,", "denominator must be zero, or between"),
+        ("2820,", "1," * 32, "denominator has too many entries; the limit is 33"),
+        (TRANSFER, f"transfer = [{'{numerator = [1], denominator = [1]},' * 65}]", "limit is 64"),
+        (TRANSFER, SIXTEEN_INPUTS, "would make 34 features and the limit is 32"),
+        ("[goal]", '[inputs."a\\nb"]\nrange = [1, 0]', r", [inputs.a\nb]: range is [1, 0]"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_mistake_is_named_by_file_and_key(start, old, new, message):
     with pytest.raises(inkloop.InkloopError) as caught:
@@ -108,6 +124,26 @@ def test_a_mistake_in_the_equations_is_named(start, source, message):
     with pytest.raises(inkloop.InkloopError) as caught:
         open_plant(name)
     assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["temperature_rate", "temperature_error", "temperature_integral"])
+def test_a_default_feature_never_takes_the_name_of_an_input(start, name):
+    edited(start, TRANSFER, "a = [[-0.01]]\nb = [[0.01]]\nc = [[1], [1]]")
+    edited(start, "[inputs.temperature]", f"[inputs.{name}]\nrange = [0, 9]\n[inputs.temperature]")
+    features = {(f.kind, f.of) for f in open_plant(str(start)).chain.derived}
+    assert {("value", name), ("error", "temperature")} <= features
+    assert "integral" in dict(features)
+
+
+def test_names_in_a_description_never_become_source(start):
+    names = ["x[0]); raise SystemExit #", "lambda", "out", "found", "a\nb"]
+    states = ", ".join(f"{json.dumps(name)} = 1" for name in ["temperature", *names])
+    source = "def warming(out, found, heater): return heater - found, 0, 0, 0, out, 0"
+    (start.parent / "heat.py").write_text(source)
+    plant = open_plant(
+        edited(start, TRANSFER, f'function = "heat.py:warming"\nstates = {{{states}}}')
+    )
+    assert plant.compiled
 
 
 def test_only_a_description_with_a_function_runs_code():

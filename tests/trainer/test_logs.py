@@ -36,6 +36,8 @@ SAVED = {
     "a repeated header": CLEAN.replace("\n1,", "\nt,Angle,force\n1,"),
     "a row of units": CLEAN.replace("force\n", "force\n(s),(rad),(N)\n"),
     "an unnamed index": CLEAN.removeprefix("t"),
+    "a heading on two lines": CLEAN.replace("Angle", '"Angle\n(rad)"'),
+    "a cell on two lines": CLEAN.replace("\n1,", '\n"paused,\n7,7",'),
     "a typeset minus": CLEAN.replace("-1.25", "−1.25"),
     "text in another column": CLEAN.replace("\n1,", '\n"paused, then on",'),
 }
@@ -47,9 +49,15 @@ def saved(tmp_path, text, encoding="utf-8"):
     return path
 
 
+@pytest.fixture(params=[1, 500], ids=["by line", "whole"])
+def chunks(request, monkeypatch):
+    """After the first chunk, plain lines take a quicker way."""
+    monkeypatch.setattr(logs, "CHUNK", request.param)
+
+
 @pytest.mark.parametrize("columns", [["ANGLE", "Force"], [2, "3"]])
 @pytest.mark.parametrize("way", SAVED)
-def test_a_log_reads_the_same_however_it_was_saved(tmp_path, way, columns):
+def test_a_log_reads_the_same_however_it_was_saved(tmp_path, chunks, way, columns):
     log = read_log(saved(tmp_path, SAVED[way]), columns)
     assert log.names == ("Angle", "force")
     assert log.values.tolist() == VALUES
@@ -61,7 +69,7 @@ def test_a_log_without_a_header_keeps_its_first_row(tmp_path, above):
     assert (log.names, log.values.tolist()) == (("column_2", "column_3"), VALUES)
 
 
-def test_units_and_timestamps_are_read(tmp_path):
+def test_units_and_timestamps_are_read(tmp_path, chunks):
     text = "When,Heat (°C)\n1970-01-02T00:00:00.25,3\n\n1970-01-02 01:00:01+01:00,4\n"
     log = read_log(saved(tmp_path, text), ["when", "heat"])
     assert (log.names, log.units) == (("When", "Heat"), ("", "°C"))
@@ -83,6 +91,13 @@ def test_units_and_timestamps_are_read(tmp_path):
         ("a,b\n1,5,2,5\n3,5,4,5\n", [1, 2], "row 2 has 4 cells"),
         ("a\tb\n1,250\t3\n900\t4\n", [1, 2], "row 2, column 1 .* could group thousands"),
         ("a;b\n1.250;3\n0,5;4\n", [1, 2], "also has points"),
+        ("a;b\n1;3\n1.250;3\n0,5;4\n", [1, 2], "also has points"),
+        (CLEAN + "3,1,5,2\n", [2, 3], "row 5 has 4 cells"),
+        (CLEAN + "3,1,inf\n", [2, 3], "row 5, column 3"),
+        ("a (m),a (s),a_1\n1,2,3\n", [1, 2, 3], "both be called 'a_1'"),
+        ("1," * 1001, [1], "1,001 columns and the limit is 1,000"),
+        (CLEAN + "1" * (2**16 + 1), [1], "line 5 is over 65,536 bytes"),
+        (CLEAN, ["9" * 5000], "no column 999"),
         (CLEAN, ["angel"], "did you mean Angle"),
         (CLEAN, [4], "from 1 to 3"),
         (CLEAN, [0], "from 1 to 3"),
@@ -92,8 +107,9 @@ def test_units_and_timestamps_are_read(tmp_path):
         ("a,b\n", ["a"], "no row of numbers"),
         ("", [1], "no row of numbers"),
     ],
+    ids=lambda value: str(value)[:40],
 )
-def test_a_bad_log_is_refused_with_its_cause_and_place(tmp_path, text, columns, message):
+def test_a_bad_log_is_refused_with_its_cause_and_place(tmp_path, chunks, text, columns, message):
     with pytest.raises(InkloopError, match=f"log.csv: .*{message}"):
         read_log(saved(tmp_path, text), columns)
 
@@ -103,6 +119,19 @@ def test_a_file_that_is_not_utf8_or_not_there_is_named(tmp_path):
         read_log(saved(tmp_path, CLEAN, "utf-16"), [1])
     with pytest.raises(InkloopError, match=r"absent\.csv: No such file"):
         read_log(tmp_path / "absent.csv", [1])
+
+
+def test_a_huge_file_a_pipe_and_a_device_are_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(5 * 10**9)
+    os.mkfifo(tmp_path / "pipe.csv")
+    for path, cause in (
+        ("huge.csv", "over 500 MB"),
+        ("pipe.csv", "a pipe"),
+        ("/dev/zero", "device"),
+    ):
+        with pytest.raises(InkloopError, match=cause):
+            read_log(tmp_path / path, [1])
 
 
 def test_long_logs_are_read_exactly_up_to_the_limit(tmp_path, monkeypatch):

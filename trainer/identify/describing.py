@@ -82,7 +82,7 @@ def complete(rig: Rig, log: Recording, base: Rig | None) -> Rig:
 def steady_gains(rig: Rig, seconds: float) -> Matrix:
     """Of each sensor to each actuator, for changes that take so long. An integrator's is large."""
     assert rig.dynamics is not None
-    system = linear(rig, rig.dynamics, lambda value: np.array([value]))
+    system = linear(rig, rig.dynamics)
     n, matrix = system.states, system.matrix[0]
     states = np.linalg.solve(np.eye(n) / seconds - matrix[:n, :n], matrix[:n, n:])
     merge = np.eye(len(rig.outputs))[[output for output, _ in channels(rig)]]
@@ -145,7 +145,8 @@ def _tidy(low: float, high: float) -> tuple[float, float]:
 
 def _resolution(readings: Vector) -> float:
     """The step between levels, if nearly all that occur are a whole number of steps apart."""
-    gaps = np.diff(np.unique(readings))
+    gaps = np.diff(np.sort(readings))
+    gaps = gaps[gaps > 0]
     step = float(np.median(gaps[gaps < 1.5 * gaps.min()]))
     whole = np.abs(gaps / step - np.rint(gaps / step)) < 0.2
     plausible = len(gaps) >= 8 and whole.mean() > 0.95 and step > np.ptp(readings) / 2**14

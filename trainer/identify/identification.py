@@ -6,9 +6,10 @@ import numpy as np
 
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.identify.describing import complete
+from inkloop.trainer.identify.faults import shortcoming
 from inkloop.trainer.identify.judging import Fits, evidence, judge
 from inkloop.trainer.identify.parameters import fit_parameters
-from inkloop.trainer.identify.recording import MIN_ROWS, Recording, excerpt, shortcoming
+from inkloop.trainer.identify.recording import MIN_ROWS, Recording, excerpt
 from inkloop.trainer.identify.simulation import Candidate, Run, started, usual_horizon
 from inkloop.trainer.identify.statistics import fit_pct
 from inkloop.trainer.identify.transfers import fit_transfers

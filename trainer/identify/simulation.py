@@ -112,7 +112,7 @@ class Run:
             addresses = functions.slope.address, functions.measure.address
             plant = *addresses, substeps, np.zeros((1, 1, 1)), values
         else:
-            system = linear(rig, dynamics, lambda value: np.array([value]))
+            system = linear(rig, dynamics)
             steps = np.ascontiguousarray(system.held(lengths))
             plant = 0, 0, 0, steps, system.matrix[0, system.states :].copy()
         drives, friction = [], []

@@ -107,8 +107,10 @@ def _search(
         response, values = fitter.choose(fits)
         attempt(replace(response, moving=not response.moving), values)
         response, values = fitter.choose(fits)
-        if not response.moving:
+        if not (response.moving or _is_hollow(fitter, response, values)):
             break
+    if _is_hollow(fitter, response, values):
+        response, values = fitter.choose([fit for fit in fits if not _is_hollow(fitter, *fit)])
     for j in sources:
         if len(response.paths) > 1:
             others = {k: shape for k, shape in response.paths.items() if k != j}
@@ -117,6 +119,15 @@ def _search(
             if alone < WORTHWHILE * np.std(fitter.errors([response], values)) + EXACT:
                 response, values = fits[-1]
     return response, values
+
+
+def _is_hollow(fitter: Fitter, response: Response, values: Values) -> bool:
+    """Whether a zero cancels every integrator for longer than the log lasts. Such a pair only
+    turns the drive's rest into a transient, and so mimics a start in motion."""
+    return all(
+        not below[-1] and len(above) > 1 and abs(above[-1]) * fitter.log.duration < abs(above[-2])
+        for _, above, below in polynomials(fitter, response, values)[1]
+    )
 
 
 def _is_done(fitter: Fitter, response: Response, values: Values) -> bool:

@@ -11,7 +11,7 @@ from inkloop.trainer.controller import Policy
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.ids.ink import LEVELS, paths_and_trust, spread_ink
 from inkloop.trainer.ids.options import InkOptions
-from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.ids.planes import MAX_KNOTS, Planes
 from inkloop.trainer.kernel import at, call, compiled
 from inkloop.trainer.learners.examples import Examples
 from inkloop.trainer.learners.supervised import Candidate, Lesson, divide, smallest_good
@@ -26,7 +26,7 @@ DROPS = (0.15, 0.3, 0.6, 1.2)
 class Options(InkOptions):
     """With `sets` given, the partition is fixed."""
 
-    knots: int = Field(default=33, ge=2, le=129)
+    knots: int = Field(default=33, ge=2, le=MAX_KNOTS)
     trust: bool = True
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.ids.planes import MAX_KNOTS, Planes
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 from inkloop.trainer.structure import MAX_VALUES
 
 PAIRED_INPUTS = 3
@@ -15,7 +15,7 @@ PAIRED_INPUTS = 3
 
 
 class InkOptions(Record):
-    sets: tuple[Annotated[int, Field(ge=1, le=MAX_KNOTS)], ...] | None = None
+    sets: Many[Annotated[int, Field(ge=1, le=MAX_KNOTS)]] | None = None
     """One number for all the inputs, or one for each."""
     knots: int = Field(default=41, ge=2, le=MAX_KNOTS)
     shape: Literal["triangular", "gaussian"] = "triangular"

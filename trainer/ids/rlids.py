@@ -10,7 +10,8 @@ from inkloop.trainer.arrays import Integers, Matrix
 from inkloop.trainer.breakdown import breakdown
 from inkloop.trainer.controller import Controller, Policy
 from inkloop.trainer.ids import trials
-from inkloop.trainer.ids.ink import LEVELS, pack
+from inkloop.trainer.ids.ink import LEVELS
+from inkloop.trainer.ids.packing import pack
 from inkloop.trainer.ids.run import UNSCORED, Run, begin
 from inkloop.trainer.ids.trials import AGE, PENALTIES, REWARDS
 from inkloop.trainer.job import Job, Learned

@@ -14,8 +14,9 @@ from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.ids import trials
 from inkloop.trainer.ids.alm import inked
 from inkloop.trainer.ids.critic import blank_critic
-from inkloop.trainer.ids.ink import LEVELS, paths_and_trust, unpack
+from inkloop.trainer.ids.ink import LEVELS, paths_and_trust
 from inkloop.trainer.ids.options import InkOptions
+from inkloop.trainer.ids.packing import unpack
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.ids.trials import Agent, Rules, World
 from inkloop.trainer.job import Job, Learned

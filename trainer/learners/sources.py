@@ -16,14 +16,12 @@ from inkloop.trainer.chain import Chain
 from inkloop.trainer.errors import InkloopError, unknown
 from inkloop.trainer.learners.examples import check_rows
 from inkloop.trainer.learners.survey import ranged
-from inkloop.trainer.logs import read_log
+from inkloop.trainer.logs import Columns, listed, read_log
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.records import first_problem
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 from inkloop.trainer.text import one_line
 
-Columns: TypeAlias = str | int | Sequence[str | int]
-"""Names or numbers from 1, as a list or in one string with commas."""
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 Teacher: TypeAlias = Callable[[Vector], ArrayLike]
 
@@ -194,14 +192,6 @@ def _bounds(column: Vector) -> tuple[float, float]:
     if np.count_nonzero(column == high) <= many:
         high = max(high, round(math.ceil(high / step - 1e-9) * step, digits))
     return low, high
-
-
-def listed(columns: Columns | None) -> list[str]:
-    if isinstance(columns, str | int):
-        columns = str(columns).split(",")
-    return [
-        name for column in ([] if columns is None else columns) if (name := str(column).strip())
-    ]
 
 
 def _names(given: Columns | None, count: int, role: str) -> list[str]:

@@ -1,20 +1,20 @@
 """Learning a policy of any family from examples: least squares, coarse to fine."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from inkloop.trainer.arrays import Matrix, Vector
 from inkloop.trainer.controller import Policy
 from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.learners.examples import Examples, held_count
+from inkloop.trainer.learners.solving import scaled, solve
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.regression import Sums, design, evaluate, sums, unclamped
+from inkloop.trainer.regression import design, evaluate
 from inkloop.trainer.structure import Structure
 
 SEARCH_ROWS, MOST_VALUES, MOST_STEPS, MOST_WORK, PASSES = 20_000, 640, 60, 1.5e9, 3
@@ -22,13 +22,8 @@ SEARCH_ROWS, MOST_VALUES, MOST_STEPS, MOST_WORK, PASSES = 20_000, 640, 60, 1.5e9
 RANKING_WORK, RANKING_ROWS = 1e6, (600, 3000)
 TRIED, PATIENCE = 3, 4
 """Larger structures fitted at each step, and steps without gain before growth stops."""
-ANCHORS, ANCHOR_WEIGHT = 2000, 0.1
-"""Points all over the input space where a fit is drawn towards the coarser one, and their weight
-in all, in rows for each value. They decide only where the examples are silent."""
-RIDGES, LARGEST_VALUE = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1), 16.0
-"""The least ridge is taken that keeps the values small, since large ones cost the chip bits."""
-NEWTON_STEPS, STEPS = 8, (1.0, 0.5, 0.25, 0.1, 0.0)
-SATURATED = 1 - 1e-9
+ANCHORS = 2000
+"""Points all over the input space, which decide a fit only where the examples are silent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +41,7 @@ class Lesson:
     """A policy fitted to most of the same examples, whose structure may be kept."""
 
     def allows(self, structure: Structure) -> bool:
-        return all(n <= self.limits.get(kind, n) for kind, n in structure.counts.items())
+        return structure.within(self.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +109,7 @@ def learn(lesson: Lesson, examples: Examples) -> Policy:
     parse_options(Record, lesson.options, "the default learner")
     anchors = lesson.rng.uniform(-1, 1, (ANCHORS, examples.points.shape[1]))
     if lesson.earlier is not None:
-        return _scaled(solve(lesson.earlier.structure, examples, anchors, lesson.earlier))
+        return scaled(solve(lesson.earlier.structure, examples, anchors, lesson.earlier))
     simplest = lesson.family.simplest(anchors.shape[1])
     if not lesson.allows(simplest):
         least = " and ".join(f"{n} {kind}" for kind, n in simplest.counts.items())
@@ -129,7 +124,7 @@ def learn(lesson: Lesson, examples: Examples) -> Policy:
             break
     structure = chosen.policy.structure
     rows = max(SEARCH_ROWS, int(MOST_WORK / 3 / _effort(structure, anchors)))
-    return _scaled(solve(structure, examples[:rows], anchors, chosen.policy))
+    return scaled(solve(structure, examples[:rows], anchors, chosen.policy))
 
 
 def _grow(search: _Search, current: Candidate) -> None:
@@ -164,93 +159,6 @@ def _prune(search: _Search, current: Candidate) -> Candidate:
             break
         current = good
     return current
-
-
-def solve(
-    structure: Structure, examples: Examples, anchors: Matrix, earlier: Policy | None
-) -> Policy:
-    """Least squares, in which overshooting a saturated target costs nothing.
-
-    That lets the values run past ±1, so that a sharp corner needs no knot of its own.
-    """
-    points, targets = examples.points, examples.targets
-    guide = np.tile(targets.mean(axis=0), (len(anchors), 1))
-    guess = np.zeros_like(targets)
-    if earlier is not None:
-        guide, guess = np.clip(unclamped(earlier, anchors), -4, 4), unclamped(earlier, points)
-    weight = ANCHOR_WEIGHT * structure.size / len(anchors) if earlier else 1e-3 / len(anchors)
-    saturated = np.abs(targets) >= SATURATED
-    # A switch has only a sign to learn, so it may be as steep as it likes until it is `_scaled`.
-    switch = bool(saturated.all())
-    prior = sums(structure, anchors, guide, np.full(len(anchors), weight / (1e4 if switch else 1)))
-    saturated &= saturated.sum(axis=0) > 2
-    firm = sums(structure, points, targets, np.where(saturated.any(axis=1), 0.0, 1.0))
-    base = Sums(prior.gram + firm.gram, prior.moments + firm.moments)
-    if not saturated.any():
-        return Policy(structure, _modest(base))
-    rows = saturated.any(axis=1)
-    points, targets, saturated, guess = points[rows], targets[rows], saturated[rows], guess[rows]
-    columns = [
-        _hinged(
-            structure,
-            Sums(base.gram, base.moments[:, [o]]),
-            Examples(points, targets[:, [o]]),
-            saturated[:, [o]],
-            guess[:, [o]],
-            Sums.solve if switch else _modest,
-        )
-        for o in range(targets.shape[1])
-    ]
-    return Policy(structure, np.hstack(columns))
-
-
-def _hinged(
-    structure: Structure,
-    base: Sums,
-    rows: Examples,
-    saturated: NDArray[np.bool_],
-    reached: Matrix,
-    solver: Callable[[Sums], Matrix],
-) -> Matrix:
-    """Newton's method for one output: count only the rows that fall short, solve, and repeat."""
-
-    def short(reached: Matrix) -> NDArray[np.bool_]:
-        return ~saturated | (reached * rows.targets < 1)
-
-    def loss(trial: tuple[Matrix, Matrix]) -> float:
-        values, reached = trial
-        firm = np.sum(values * (base.gram @ values - 2 * base.moments))
-        return float(firm + np.sum((reached - rows.targets)[short(reached)] ** 2))
-
-    values = None
-    for _ in range(NEWTON_STEPS):
-        counted = short(reached)[:, 0]
-        more = sums(structure, rows.points[counted], rows.targets[counted])
-        found = solver(Sums(base.gram + more.gram, base.moments + more.moments))
-        there = unclamped(Policy(structure, found), rows.points)
-        if values is not None:
-            # A full step can overshoot, because the rows that were left out come back.
-            trials = [
-                (values + t * (found - values), reached + t * (there - reached)) for t in STEPS
-            ]
-            found, there = min(trials, key=loss)
-        values, reached = found, there
-        if np.count_nonzero(short(reached)[:, 0] != counted) <= len(counted) // 500:
-            break
-    return found
-
-
-def _modest(equations: Sums) -> Matrix:
-    for ridge in RIDGES:
-        values = equations.solve(ridge)
-        if np.abs(values).max() <= LARGEST_VALUE:
-            break
-    return np.clip(values, -LARGEST_VALUE, LARGEST_VALUE)
-
-
-def _scaled(policy: Policy) -> Policy:
-    excess = np.maximum(np.abs(policy.values).max(axis=0) / LARGEST_VALUE, 1.0)
-    return Policy(policy.structure, policy.values / excess)
 
 
 def _gain(old: Candidate, new: Candidate) -> float:

@@ -10,12 +10,13 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, field_validator
 
-from inkloop.trainer.plants.arena import Point
-from inkloop.trainer.records import Record, parse_options
+from inkloop.trainer.records import Many, Record, parse_options
 
 Reading: TypeAlias = Literal[
     "bearing", "distance", "front", "left", "right", "rear", "x", "y", "heading"
 ]
+Coordinate: TypeAlias = Annotated[float, Field(ge=-10_000, le=10_000)]
+Point: TypeAlias = tuple[Coordinate, Coordinate]
 READINGS: tuple[str, ...] = get_args(Reading)
 ARENA, GOAL, SQUARE = 7.0, 5.0, 1.5
 """The default half-width; the goal's place and the central square grow in step with it."""
@@ -31,7 +32,7 @@ def _anticlockwise(corners: tuple[Point, ...]) -> tuple[Point, ...]:
 
 
 Polygon: TypeAlias = Annotated[
-    tuple[Point, ...], Field(min_length=3, max_length=64), AfterValidator(_anticlockwise)
+    Many[Point], Field(min_length=3, max_length=64), AfterValidator(_anticlockwise)
 ]
 
 
@@ -41,11 +42,11 @@ class Layout(Record):
     arena: float = Field(default=ARENA, ge=2, le=1000)
     """Half the width of the square."""
     goal: Point = (GOAL, GOAL)
-    obstacles: tuple[Polygon, ...] = Field(default=(), max_length=64)
+    obstacles: Many[Polygon] = Field(default=(), max_length=64)
     view: float = Field(default=30, ge=0, le=180)
     """The angle between the two front sensors."""
-    readings: tuple[Reading, ...] = Field(default=("bearing", "distance"), min_length=1)
-    starts: tuple[tuple[float, float, float], ...] = ()
+    readings: Many[Reading] = Field(default=("bearing", "distance"), min_length=1)
+    starts: Many[tuple[Coordinate, Coordinate, Coordinate]] = Field(default=(), max_length=256)
     """The only (x, y, heading) that episodes start from; if none, anywhere."""
 
     @field_validator("readings")

@@ -1,6 +1,7 @@
 """Politree inference: which leaves a point fires, and how strongly."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from inkloop.trainer.politree.tree import MAX_SPLITS, Politree
 CELLS, SIGMOID, CUT, HEADER = range(4)
 
 
+@lru_cache(maxsize=8)
 def tree_kernel(tree: Politree) -> Kernel:
     """Each cell is laid out as: its share if a root, its split count, an (input, centre, gain)
     for each split, and for each partition a leaf's index or the complement of a cell's."""

@@ -33,7 +33,7 @@ class Options(Record):
     traces: float = Field(default=0.0, ge=0, le=1)
     """λ of the eligibility traces."""
 
-    cycles: int = Field(default=5000, ge=20)
+    cycles: int = Field(default=5000, ge=20, le=10**9)
     """Episodes in all, the probe and the checks included."""
     rate: float = Field(default=0.2, gt=0, le=0.5)
     discount: float | None = Field(default=None, ge=0, lt=1)

@@ -10,10 +10,10 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from inkloop.trainer.chain import Drive, FeatureKind, check_drive
 from inkloop.trainer.errors import unknown
-from inkloop.trainer.records import Record
+from inkloop.trainer.records import Many, Record
 from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
-MAX_STATES, MAX_SUBSTEPS = 32, 1000
+MAX_STATES, MAX_PATHS, MAX_PARAMETERS, MAX_SUBSTEPS = 32, 64, 256, 1000
 MAX_DELAY = 2000
 """In periods."""
 
@@ -22,7 +22,8 @@ Size: TypeAlias = Annotated[Number, Field(ge=0)]
 Positive: TypeAlias = Annotated[Number, Field(gt=0)]
 Share: TypeAlias = Annotated[Number, Field(ge=0, le=0.9)]
 Span: TypeAlias = tuple[Number, Number]
-Rows: TypeAlias = tuple[tuple[Number, ...], ...]
+Row: TypeAlias = Annotated[Many[Number], Field(max_length=MAX_STATES + 1)]
+Rows: TypeAlias = Many[Row]
 
 
 class Mistake(ValueError):
@@ -202,8 +203,8 @@ class Transfer(Table):
     source: str | None = Field(default=None, validation_alias="from", serialization_alias="from")
     target: str | None = Field(default=None, validation_alias="to", serialization_alias="to")
     """The output and the input. Either may be left out if there is only one."""
-    numerator: tuple[Number, ...] = Field(min_length=1)
-    denominator: tuple[Number, ...] = Field(min_length=1, max_length=MAX_STATES + 1)
+    numerator: Row = Field(min_length=1)
+    denominator: Row = Field(min_length=1)
     delay: Size = 0.0
     """On top of the output's own."""
 
@@ -258,7 +259,7 @@ class State(Table):
 class Dynamics(Table):
     """`[dynamics]`, in continuous time: `transfer`, or `a`, `b` and `c`, or a `function`."""
 
-    transfer: tuple[Transfer, ...] = ()
+    transfer: Many[Transfer] = Field(default=(), max_length=MAX_PATHS)
     a: Rows = ()
     b: Rows = ()
     c: Rows = ()
@@ -270,7 +271,7 @@ class Dynamics(Table):
     """Such a function that returns each input. Without it, inputs are states of the same name."""
     states: dict[str, State] = Field(default_factory=dict, max_length=MAX_STATES)
     """In order. A list of names starts each at zero."""
-    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    parameters: dict[str, Parameter] = Field(default_factory=dict, max_length=MAX_PARAMETERS)
     substeps: int = Field(default=1, ge=1, le=MAX_SUBSTEPS)
     """Runge-Kutta steps of a function in each period."""
 

@@ -9,7 +9,7 @@ from inkloop.trainer.chain import Chain, Drive, Feature
 from inkloop.trainer.records import first_problem
 from inkloop.trainer.rigs.description import Mistake, Recipe, Rig, SetPoint, check_name
 from inkloop.trainer.rigs.linear import channels, is_stable, response_time, strongest_output
-from inkloop.trainer.signals import INT16, Signal
+from inkloop.trainer.signals import INT16, MAX_INPUTS, Signal
 
 BAND = 0.03
 """An integral takes in at most this share of a large error, so that a step does not wind it."""
@@ -37,7 +37,14 @@ def design(rig: Rig) -> Design:
     outputs = {name: actuator.signal(name) for name, actuator in rig.outputs.items()}
     known = dict(inputs)
     features: list[Feature] = []
-    for name, recipe in (rig.features or _usual_features(rig, scales, settle)).items():
+    recipes = rig.features or _usual_features(rig, scales, settle)
+    if len(recipes) > MAX_INPUTS:
+        raise Mistake(
+            f"these inputs would make {len(recipes)} features and the limit is {MAX_INPUTS}; "
+            "list the ones that you need",
+            "features",
+        )
+    for name, recipe in recipes.items():
         integrals = sum(feature.kind == "integral" for feature in features)
         output = list(outputs)[min(integrals, len(outputs) - 1)]
         features.append(_feature(rig, name, recipe, known, scales, settle, output))
@@ -89,26 +96,29 @@ def _usual_features(rig: Rig, scales: dict[str, float], settle: float) -> dict[s
     set points for the steady drive that they need, and past outputs for what a delay hides."""
     states = len(rig.dynamics.states or rig.dynamics.a) if rig.dynamics else 0
     rates = not 1 < states <= len(rig.inputs)
-    recipes = {}
+    recipes: dict[str, Recipe] = {}
+
+    def add(name: str, recipe: Recipe) -> str:
+        while name in {*rig.inputs, *rig.outputs, *recipes}:
+            name += "_"
+        recipes[name] = recipe
+        return name
+
     for name, sensor in rig.inputs.items():
         if name in scales or name in rig.set_points:
-            recipes[f"{name}_error"] = Recipe(kind="error", of=name)
+            error = add(f"{name}_error", Recipe(kind="error", of=name))
             count = max(abs(sensor.signal(name).resolution), sensor.resolution, sensor.noise)
             band = float(f"{max(BAND * _scale(rig, name), 4 * count):.2g}")
-            recipes[f"{name}_integral"] = Recipe(
-                kind="integral",
-                of=f"{name}_error",
-                band=band,
-                output=strongest_output(rig, name, settle),
-            )
+            output = strongest_output(rig, name, settle)
+            add(f"{name}_integral", Recipe(kind="integral", of=error, band=band, output=output))
         else:
             recipes[name] = Recipe()
-        if rates or sensor.per_count:
-            recipes[f"{name}_rate"] = Recipe(kind="rate", of=name)
+        if (rates or sensor.per_count) and f"{name}_rate" not in rig.inputs:
+            add(f"{name}_rate", Recipe(kind="rate", of=name))
     for name in rig.set_points if is_stable(rig) else ():
-        recipes[f"{name}_set_point"] = Recipe(kind="set_point", of=name)
+        add(f"{name}_set_point", Recipe(kind="set_point", of=name))
     for name in rig.outputs if dead_time(rig) >= 2 * rig.period else ():
-        recipes[f"{name}_lately"] = Recipe(kind="previous", of=name, filter=dead_time(rig))
+        add(f"{name}_lately", Recipe(kind="previous", of=name, filter=dead_time(rig)))
     return recipes
 
 

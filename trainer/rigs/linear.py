@@ -38,7 +38,7 @@ def channels(rig: Rig) -> list[tuple[int, float]]:
     return [(names.index(name), rig.outputs[name].delay + more) for name, more in links]
 
 
-def linear(rig: Rig, dynamics: Dynamics, vary: Vary) -> Linear:
+def linear(rig: Rig, dynamics: Dynamics, vary: Vary = np.atleast_1d) -> Linear:
     """Each coefficient of a transfer function varies on its own, but for the lowest of its
     denominator. A matrix's entries are not independent, so only its speed and gains vary."""
     count = len(vary(1.0))
@@ -90,7 +90,7 @@ def strongest_output(rig: Rig, name: str, seconds: float) -> str | None:
 
 def _step_responses(rig: Rig, dynamics: Dynamics, name: str) -> tuple[Vector, Matrix]:
     """How far an input has moved at some times, with a column for a step on each channel."""
-    system = linear(rig, dynamics, lambda value: np.array([value]))
+    system = linear(rig, dynamics)
     n, times = system.states, rig.period * np.geomspace(1, 1e5, 121)
     row = system.matrix[0, n + list(rig.inputs).index(name)]
     halves = [np.ptp(output.range) / 2 for output in rig.outputs.values()]
@@ -104,6 +104,6 @@ def is_stable(rig: Rig) -> bool:
     """Whether the plant is known to come to rest under any steady drive."""
     if rig.dynamics is None or rig.dynamics.function:
         return False
-    system = linear(rig, rig.dynamics, lambda value: np.array([value]))
+    system = linear(rig, rig.dynamics)
     poles = np.linalg.eigvals(system.matrix[0, : system.states, : system.states])
     return bool(np.all(poles.real * rig.period < -1e-7))

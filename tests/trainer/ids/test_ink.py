@@ -7,7 +7,8 @@ from scipy.signal.windows import gaussian
 
 from inkloop.trainer.ids.alm import inked
 from inkloop.trainer.ids.critic import blank_critic, criticise, value
-from inkloop.trainer.ids.ink import pack, paths_and_trust, unpack
+from inkloop.trainer.ids.ink import paths_and_trust
+from inkloop.trainer.ids.packing import pack, unpack
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners.examples import Examples
 

@@ -8,7 +8,7 @@ import pytest
 from inkloop import InkloopError
 from inkloop.trainer.control_kernel import control_kernel
 from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.ids.ink import unpack
+from inkloop.trainer.ids.packing import unpack
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.ids.rlids import learn
 from inkloop.trainer.job import Job, Learned
@@ -127,7 +127,7 @@ def test_a_limit_on_rules_takes_sets_away():
         ({"options": {"trsut": 1}}, "did you mean trust"),
         ({"options": {"critic": "reward", "scaling": "true"}}, "need a reward area"),
         ({"plant": guessing(13, lambda x, a: 0)}, "rlids takes 12"),
-        ({"plant": guessing(1, lambda x, a: math.nan), "options": {"mirror": 0}}, "not finite"),
+        ({"plant": guessing(1, lambda x, a: math.nan), "options": {"mirror": 0}}, "reward=nan"),
         ({"plant": guessing(1, lambda x, a: 1 / 0), "options": {"mirror": 0}}, "ZeroDivision"),
     ],
 )

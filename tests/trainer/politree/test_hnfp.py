@@ -147,10 +147,10 @@ def test_ctrl_c_leaves_the_best_so_far():
 
 
 @pytest.mark.parametrize(
-    ("event", "message"), [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: math.nan, "not finite")]
+    ("event", "message"), [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: math.nan, "reward=nan")]
 )
 def test_a_plant_that_fails_while_learning_is_named(event, message):
-    with pytest.raises(InkloopError, match=f"echo .*{message}.* at x0="):
+    with pytest.raises(InkloopError, match=f"echo .*{message}.* from readings x0="):
         trained(python_plant(after(230, event)), cycles=2000)
 
 
