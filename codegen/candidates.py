@@ -11,6 +11,7 @@ from inkloop.codegen.forms import FORMS
 from inkloop.codegen.forms.style import Style
 from inkloop.codegen.grids import COUNTS, MAX_STORED, QUICK_COUNTS, Axis, Grid, ladder, survey
 from inkloop.codegen.lowering import lower
+from inkloop.codegen.ops import Block
 from inkloop.codegen.program import Program
 from inkloop.codegen.yardstick import Yardstick, levelled, refits
 from inkloop.trainer.controller import Controller, Policy
@@ -53,6 +54,13 @@ class Candidates:
     def all(self) -> list[Candidate]:
         return list(self._made.values())
 
+    @cached_property
+    def least_flash(self) -> int:
+        """What the signal chain takes around a policy that does nothing."""
+        program = next(iter(self._made.values())).program
+        nothing = Block(ops=(), results=(0,) * program.actions)
+        return cost(program.model_copy(update={"policy": nothing, "tables": ()}), self._core).flash
+
     def add(self, policy: Policy, style: Style, form: str = "native", shape: str = "") -> Candidate:
         if (policy, style) not in self._made:
             program = lower(Controller(self._chain, policy), style, form, shape)
@@ -79,7 +87,8 @@ class Candidates:
         mirrored = [replace(s, mirrored=True) for s in TABLE_STYLES if s.cells != "slope"]
         ways = [*product(TABLE_STYLES, (QUICK_COUNTS, COUNTS)), *product(mirrored, [COUNTS])]
         for style, counts in ways:
-            grids = [g for g in self._ladder(style, counts) if self._cell_bytes(g, style) <= flash]
+            room = flash - self.least_flash
+            grids = [g for g in self._ladder(style, counts) if self._cell_bytes(g, style) <= room]
             quick = counts is QUICK_COUNTS
             tiers = [[grid for grid in grids if grid.error <= margin * aim] for margin in MARGINS]
             # Quick grids are few, and a larger one may be faster for needing no headroom.
@@ -94,7 +103,7 @@ class Candidates:
 
     def add_largest_table(self, style: Style, flash: float, aim: float) -> list[Candidate]:
         """The most accurate tables of this style that fit, unless they are far from `aim`."""
-        code, fitting = 100, []
+        code, fitting = max(100, self.least_flash), []
         for grid in reversed(self._ladder(style)):
             cells = self._cell_bytes(grid, style)
             if grid.error > 2 * aim:

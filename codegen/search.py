@@ -83,7 +83,9 @@ class Search:
             # A plant may need finer arithmetic than the error alone asks for.
             for share in (1, 1 / 8) if default and self._trials else (1,):
                 so_far = self._fastest(aim, worst)
-                ticks = so_far.ticks * (1 if so_far.flash <= SMALL else 2) if so_far else math.inf
+                ticks = so_far.ticks if so_far else math.inf
+                # A small program wins even at twice the time, if the chain leaves room for one.
+                ticks *= 2 if so_far and so_far.flash > SMALL >= pool.least_flash else 1
                 pool.add_smallest_tables(aim * share, self.budget.max_flash or usual, ticks)
             so_far = self._fastest(aim, worst)
             if so_far is None or so_far.flash > SMALL or so_far.ticks > 1.5 * self._least_ticks():

@@ -139,5 +139,8 @@ def fire(base: RuleBase, points: Matrix) -> Firing:
     total = strengths.sum(axis=0)
     shares = strengths / np.where(total > 0, total, 1.0)
     middle = np.array([[s.centre] for s in base.outputs])
-    swings = (values - middle) * scale
-    return Firing(strengths, shares, middle + swings, middle + (shares[:, None] * swings).sum(0))
+    values -= middle
+    values *= scale
+    sums = middle + np.einsum("rp,rop->op", shares, values)
+    values += middle
+    return Firing(strengths, shares, values, sums)

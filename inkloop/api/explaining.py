@@ -19,7 +19,9 @@ from inkloop.trainer.rules import Rule, RuleBase, fire, half_span
 from inkloop.trainer.signals import Signal
 
 GAP_POINTS, GAP_WORK = (100, 1000), 100_000
-"""The gap is measured on this many points: fewer once points times rules would pass the work."""
+"""The gap is measured on this many points: fewer once points times size would pass the work."""
+PLAIN_WORK = 700_000
+"""Operations that plain Python gets through before numba would have loaded."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> 
 
 def gap_between(base: RuleBase, program: Program) -> Gap:
     """At the same random points each time, and before a discrete output takes its level."""
-    count = int(np.clip(GAP_WORK // len(base.rules), *GAP_POINTS))
+    count = int(np.clip(GAP_WORK // max(len(base.rules), len(program.policy.ops)), *GAP_POINTS))
     features = np.random.default_rng(0).integers(LOWEST, HIGHEST + 1, (count, len(base.inputs)))
     centre, half = np.array([(s.centre, s.half_width) for s in base.inputs]).T
     middle, swing = np.array([(s.centre, half_span(s)) for s in base.outputs]).T
@@ -108,7 +110,12 @@ def gap_between(base: RuleBase, program: Program) -> Gap:
 
 
 def _actions(program: Program, features: Integers) -> Matrix:
-    """Interpreted by plain Python, which is done before numba would have loaded."""
+    walked = any(op.code == "walk" for op in program.policy.ops)
+    size = sum(table.flash_bytes // 2 for table in program.tables) if walked else 0
+    if len(features) * (len(program.policy.ops) + size) > PLAIN_WORK:
+        from inkloop.codegen.reference import Reference
+
+        return np.asarray(Reference(program).policy(features) / -LOWEST)
     actions = interpret(program.policy, program.features, program.tables, features.tolist())
     return np.asarray(np.array(actions) / -LOWEST)
 
