@@ -22,6 +22,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 ROOT = Path(__file__).parents[1]
 EXTRAS = {
@@ -104,7 +105,7 @@ def add_extras(stranger: Stranger) -> None:
     for extra, words in EXTRAS.items():
         with row(f"the missing {extra} extra is named before any work"):
             run = stranger.run(*words)
-            advice = re.fullmatch(r"error: .*; run (.* install .*)\n", run.stderr)
+            advice = re.search(r"error: .*; run (.* install .*)\n$", run.stderr)
             assert run.returncode == 2 and advice and not any(stranger.work.iterdir()), run.stderr
         with row("  and that command installs it"):
             assert advice
@@ -190,7 +191,7 @@ def main() -> None:
         call("git", "clone", ROOT, scratch / "clone")
         call(sys.executable, "-m", "build", "--outdir", scratch / "dist", scratch / "clone")
         (wheel,), (sdist,) = (scratch.glob(f"dist/*.{end}") for end in ("whl", "tar.gz"))
-        url = f"inkloop[sim] @ git+{(scratch / 'clone').as_uri()}"
+        url = f"inkloop[sim] @ git+file://localhost{quote(str(scratch))}/clone"
         cases: dict[str, tuple[str | None, str, list[Callable[[Stranger], None]]]] = {
             "wheel": (given.python, str(wheel), [first_use, odd_places, two_at_once]),
             "sdist": (given.python, f"{sdist}[sim]", [first_use]),

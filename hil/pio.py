@@ -2,6 +2,7 @@
 
 import json
 import os
+import site
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +34,9 @@ def environment() -> dict[str, str]:
 def offline_environment() -> dict[str, str]:
     """For emulated boards, untouched by the user's PlatformIO settings."""
     clean = {name: value for name, value in os.environ.items() if "PLATFORMIO" not in name}
-    return clean | _QUIET | {"PLATFORMIO_CORE_DIR": str(offline_core())}
+    # PlatformIO runs xdg-user-dir as it starts, which fails on a home with an apostrophe.
+    homeless = {"HOME": os.devnull, "PYTHONUSERBASE": site.getuserbase()}
+    return clean | _QUIET | homeless | {"PLATFORMIO_CORE_DIR": str(offline_core())}
 
 
 def offline_core() -> Path:

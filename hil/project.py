@@ -63,6 +63,10 @@ def build(board: Board, files: Mapping[str, str], folder: Path | None = None) ->
     core = pio.offline_core().name if board.emulator else None
     key = f"{board.id}-{cache.digest(sorted(files.items()), tools, core)}"
     result = Build(board, folder.resolve() if folder else cache.folder("projects") / key)
+    for path in (cache.folder(), result.folder):
+        if "$" in str(path):
+            fix = "set INKLOOP_CACHE to" if path == cache.folder() else "name"
+            raise InkloopError(f"PlatformIO cannot build under {path}; {fix} a folder without $")
     with _lock(result):
         if folder:
             kept.update(result.folder, files)

@@ -68,13 +68,19 @@ def test_ctrl_c_during_a_build_stops_the_compiler_and_spoils_nothing(model_file,
     assert cli(*command).returncode == 0
 
 
-def test_two_runs_share_a_new_cache_whose_path_has_spaces(tmp_path):
+def test_two_runs_share_a_new_cache_in_a_home_with_an_awkward_name(tmp_path):
     write_model(pendulum_model(), tmp_path / "m.json")
-    environment = os.environ | {"INKLOOP_CACHE": str(tmp_path / "my cache")}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "O'Brien (模型) & co")}
     command = ["hil", "m.json", "--board", "sim-uno", "--vectors", 100, "--sweep", 100]
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda _: cli(*command, cwd=tmp_path, env=environment), range(2)))
     assert [(run.returncode, run.stderr.count("error")) for run in runs] == [(0, 0)] * 2
+
+
+def test_a_projects_path_is_never_given_to_a_shell(model, tmp_path):
+    assert inkloop.flash(model, "sim-m0", output=tmp_path / "a(b)&c;'d").flash_bytes > 100
+    with pytest.raises(InkloopError, match=r"name a folder without \$"):
+        inkloop.flash(model, "sim-m0", output=tmp_path / "$e")
 
 
 def test_a_second_build_of_the_same_firmware_runs_no_tool(model, monkeypatch):

@@ -1,5 +1,6 @@
 """Bare 32-bit chips, built by the clang inside the ziglang wheel."""
 
+import shutil
 from pathlib import Path
 
 import ziglang
@@ -7,7 +8,9 @@ from SCons.Script import Default, DefaultEnvironment
 
 env = DefaultEnvironment()
 board = env.BoardConfig()
-bare = Path(env.PioPlatform().get_dir(), "bare")
+# Commands go to a shell unquoted. A path inside the project is relative, and so plain.
+bare = Path(env.subst("$BUILD_DIR"), "chip")
+shutil.copytree(Path(env.PioPlatform().get_dir(), "bare"), bare, dirs_exist_ok=True)
 machine = ["-target", board.get("build.target"), "-mcpu=" + board.get("build.cpu")]
 
 env.PrependENVPath("PATH", str(Path(ziglang.__file__).parent))
