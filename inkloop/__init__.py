@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from inkloop.api.compiling import compile as compile
     from inkloop.api.demo import demo as demo
     from inkloop.api.describing import init as init
+    from inkloop.api.drawing import draw as draw
     from inkloop.api.evaluation import eval as eval
     from inkloop.api.explaining import explain as explain
     from inkloop.api.exporting import export as export
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from inkloop.api.operating import run as run
     from inkloop.api.operating import simulate as simulate
     from inkloop.api.recording import record as record
-    from inkloop.api.reporting import draw as draw
     from inkloop.api.reporting import report as report
     from inkloop.api.running import Controller as Controller
     from inkloop.api.running import load as load
@@ -41,7 +41,7 @@ _HOMES = {
     "connect": "operating",
     "demo": "demo",
     "doctor": "machine",
-    "draw": "reporting",
+    "draw": "drawing",
     "emulate": "flashing",
     "eval": "evaluation",
     "explain": "explaining",

@@ -1,27 +1,24 @@
-"""`report` and `draw`: what was learned, as one page or as one picture."""
+"""`report`: what was learned, as one page that opens with its verdict."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from matplotlib.figure import Figure
 from pydantic import ConfigDict
 
-from inkloop.api.plants import PlantSource, plant_if_known
+from inkloop.api.drawing import check_suffix, subject_of
+from inkloop.api.plants import PlantSource
 from inkloop.api.verdict import FIRST_SEED
 from inkloop.codegen.costs import cost
-from inkloop.codegen.files import FilePath, check_destination, same_file, write_files
+from inkloop.codegen.files import FilePath, same_file, write_files
 from inkloop.codegen.seal import MARKER
 from inkloop.model import Model, ModelSource, Scores, read_model
-from inkloop.pictures.canvas import figure, rendered
-from inkloop.pictures.film import film
-from inkloop.pictures.gallery import COMMON, NEEDS, own_painters
 from inkloop.pictures.page import report_page
 from inkloop.pictures.subject import Subject
-from inkloop.trainer.errors import InkloopError, unknown
+from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.progress import Progress, Status, quiet
 from inkloop.trainer.records import Record
@@ -37,8 +34,6 @@ HilSource: TypeAlias = "Verified | FilePath"
 EPISODES, ROUND = 100, 5
 COMPILED_STEPS, PYTHON_STEPS = 1_000_000, 10_000
 """Scoring a program that training did not score stops after this many steps."""
-FIGURE_ROOM = 4
-ANIMATION, STILLS = "animation", (".png", ".svg", ".pdf")
 
 
 class HilResult(Record):
@@ -72,12 +67,6 @@ class Reported:
     cells: int | None = None
 
 
-@dataclass(frozen=True)
-class Drawn:
-    path: Path
-    hash: str
-
-
 def report(
     model: ModelSource,
     output: FilePath,
@@ -88,10 +77,10 @@ def report(
 ) -> Reported:
     """Write one HTML file that needs no network. `hil` is the result of `hil`, or its JSON file."""
     stored = read_model(model)
-    _check_suffix(output, "a report", (".html", ".htm"))
+    check_suffix(output, "a report", (".html", ".htm"))
     chip = None if hil is None else _hil_result(hil, stored)
     progress(Status("drawing the report"))
-    subject, notes = _subject(stored, plant)
+    subject, notes = subject_of(stored, plant)
     scores, more = _scores(subject)
     notes += more
     headline, troubled = _headline(scores, chip)
@@ -120,57 +109,6 @@ def report(
         worst_cycles=price.ticks,
         **stored.structure.counts,
     )
-
-
-def draw(
-    model: ModelSource, picture: str, output: FilePath, *, plant: PlantSource | None = None
-) -> Drawn:
-    """Write one of the report's pictures as PNG, SVG or PDF, or its animation as a GIF."""
-    stored = read_model(model)
-    if picture == ANIMATION:
-        _check_suffix(output, "an animation", (".gif",))
-        content = film(_subject(stored, plant)[0])
-        if content is None:
-            raise InkloopError(f"the animation needs {NEEDS[ANIMATION]}")
-    else:
-        _check_suffix(output, "a picture", STILLS)
-        content = rendered(figure_of(stored, picture, plant), Path(output).suffix[1:].lower())
-    write_files({Path(output): content})
-    return Drawn(Path(output), stored.hash)
-
-
-def figure_of(model: ModelSource, name: str, plant: PlantSource | None = None) -> Figure:
-    subject = replace(_subject(read_model(model), plant)[0], room=FIGURE_ROOM)
-    painters = COMMON | own_painters(subject)
-    if name not in painters:
-        raise unknown(f"{subject.model.structure.family} picture", name, [*painters, ANIMATION])
-    picture = painters[name](subject)
-    if picture is None:
-        raise InkloopError(f"the picture {name!r} needs {NEEDS[name]}")
-    return figure(picture)
-
-
-def _check_suffix(output: FilePath, what: str, suffixes: tuple[str, ...]) -> None:
-    """This also keeps a slip of the hand from replacing the model."""
-    if Path(output).suffix.lower() not in suffixes:
-        raise InkloopError(f"{output} cannot hold {what}; end its name in {' or '.join(suffixes)}")
-    check_destination(output)
-
-
-def _subject(model: Model, plant: PlantSource | None) -> tuple[Subject, list[str]]:
-    """Most pictures need no plant, so the model's own may be missing; a named one may not."""
-    try:
-        found = plant_if_known(model, plant)
-    except InkloopError as error:
-        if plant is not None:
-            raise
-        return Subject(model), [f"Nothing was run, as the plant did not open: {error}."]
-    if found is not None:
-        return Subject(model, found), []
-    if model.origin.plant is None:
-        return Subject(model), ["This model has no plant; name one with --plant to see it run."]
-    advice = f"if you trust it, add --plant {model.origin.plant}"
-    return Subject(model), [f"Nothing was run, as the plant holds your own code; {advice}"]
 
 
 def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:

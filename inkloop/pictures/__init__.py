@@ -18,7 +18,7 @@ class Drawing(Protocol):
 
 def _drawing(name: str, summary: str) -> Drawing:
     def draw(model: "ModelSource", plant: "PlantSource | None" = None) -> "Figure":
-        from inkloop.api.reporting import figure_of
+        from inkloop.api.drawing import figure_of
 
         return figure_of(model, name, plant)
 
