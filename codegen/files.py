@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Reading files within a limit, and writing them whole or not at all."""
 
 import os
 import secrets
@@ -33,6 +33,18 @@ def same_file(path: FilePath, other: object) -> bool:
     with suppress(OSError, ValueError):
         return isinstance(other, str | os.PathLike) and Path(path).samefile(other)
     return False
+
+
+def read_file(path: FilePath, most_bytes: int, kind: str, advice: str) -> bytes:
+    """No more than the limit is ever read, whatever the path names."""
+    try:
+        with Path(path).open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InkloopError(f"{path}: {error.strerror}; {advice}") from None
+    if len(raw) > most_bytes:
+        raise InkloopError(f"{path} is over {most_bytes >> 20} MB, the limit for {kind}; {advice}")
+    return raw
 
 
 def write_files(files: Mapping[Path, str | bytes]) -> None:

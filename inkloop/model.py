@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeAlias
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from inkloop.codegen.files import FilePath, check_destination, write_files
+from inkloop.codegen.files import FilePath, check_destination, read_file, write_files
 from inkloop.codegen.ops import LARGEST_VALUE
 from inkloop.codegen.program import Program
 from inkloop.trainer.chain import Chain
@@ -113,17 +113,15 @@ def read_model(source: ModelSource) -> Model:
     if isinstance(source, Model):
         return source
     path = Path(source)
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InkloopError(f"{path}: {error.strerror}; give a model from inkloop train") from None
+    raw = read_file(path, MAX_BYTES, "a model file", "give a model from inkloop train")
     if excess := _excess(raw):
         raise InkloopError(f"{path} is over {excess}, the limit for a model file")
     advice = "restore it from a copy or train again"
     try:
         content = json.loads(raw)
     except (ValueError, RecursionError) as error:
+        if path.suffix.lower() in SOURCE_SUFFIXES:
+            advice = "give a .json file from inkloop train or fit"
         raise InkloopError(f"{path} is not a model, or is damaged ({error}); {advice}") from None
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:

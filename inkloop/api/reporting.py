@@ -13,7 +13,7 @@ from inkloop.api.drawing import check_suffix, subject_of
 from inkloop.api.plants import PlantSource
 from inkloop.api.verdict import FIRST_SEED
 from inkloop.codegen.costs import cost
-from inkloop.codegen.files import FilePath, same_file, write_files
+from inkloop.codegen.files import FilePath, read_file, same_file, write_files
 from inkloop.codegen.seal import MARKER
 from inkloop.model import Model, ModelSource, Scores, read_model
 from inkloop.pictures.page import report_page
@@ -178,11 +178,11 @@ def _hil_result(source: HilSource, model: Model) -> HilResult:
     advice = "save one with inkloop hil MODEL --json > FILE"
     try:
         if isinstance(source, str | PathLike):
-            result = HilResult.model_validate(json.loads(Path(source).read_bytes()))
+            result = HilResult.model_validate(
+                json.loads(read_file(source, 2**20, "a hil result", advice))
+            )
         else:
             result = HilResult.model_validate(source)
-    except OSError as error:
-        raise InkloopError(f"{source}: {error.strerror}; {advice}") from None
     except (ValueError, RecursionError):
         raise InkloopError(f"{source} is not the result of a finished hil run; {advice}") from None
     if result.hash != model.hash:

@@ -10,7 +10,7 @@ from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
 
-from inkloop.api.training import Trained, choose_family, train
+from inkloop.api.training import Trained, check_workers, choose_family, train
 from inkloop.codegen.files import FilePath, check_destination
 from inkloop.model import Model, write_model
 from inkloop.trainer.errors import InkloopError, check_range
@@ -66,7 +66,7 @@ def sweep(
     `cluster` is the address of a Dask scheduler whose workers have inkloop and the plant.
     """
     check_range("seeds", seeds, 1, MAX_RUNS)
-    check_range("workers", workers, 1)
+    check_workers(workers)
     families = dict.fromkeys(choose_family(policy, "auto", None) for policy in policies)
     plans = list(product(families, dict.fromkeys(max_rules), range(seeds)))
     check_range("the number of runs", len(plans), 1, MAX_RUNS)

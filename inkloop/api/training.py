@@ -83,8 +83,8 @@ def train(
     began, cpu = time.monotonic(), time.process_time()
     check_range("seed", seed, 0)
     check_range("seconds", seconds, 0.01)
-    for name, count in {"steps": steps, "workers": workers}.items():
-        check_range(name, count, 1)
+    check_range("steps", steps, 1)
+    check_workers(workers)
     limits = {k: n for k, n in {"rules": max_rules, "cells": max_cells}.items() if n is not None}
     earlier = None if resume is None else read_model(resume)
     family = choose_family(policy, learner, earlier)
@@ -164,6 +164,11 @@ def train(
         rules=model.structure.counts["rules"],
         cells=model.structure.counts.get("cells"),
     )
+
+
+def check_workers(workers: int | None) -> None:
+    """Each may be a process of 200 MB."""
+    check_range("workers", workers, 1, 4 * cores())
 
 
 def choose_family(policy: str | None, learner: str, earlier: Model | None) -> str:

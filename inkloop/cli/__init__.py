@@ -3,7 +3,10 @@
 import atexit
 import gc
 import os
+import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 from typer import Typer
 
@@ -38,4 +41,6 @@ def main() -> None:
     # Loading numba makes millions of lasting objects. Scanning them, then and at exit, is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # A pipe on Windows cannot carry every name or unit.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     commands()(prog_name="inkloop")

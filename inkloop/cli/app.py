@@ -59,6 +59,9 @@ def command(example: str) -> Callable[[Callable[P, None]], Callable[P, None]]:
         def guarded(*args: P.args, **options: P.kwargs) -> None:
             try:
                 function(*args, **options)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                raise  # The reader, such as head, has had enough. Typer ends quietly.
             except (InkloopError, OSError) as error:
                 if options.get("as_json"):
                     print(json.dumps({"error": str(error)}))

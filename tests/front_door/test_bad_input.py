@@ -1,9 +1,15 @@
 import json
+import random
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+from stored_models import MODELS
 
 import inkloop
+from inkloop.codegen.program import Program
+from inkloop.rule_text import rule_lines
 
 
 def refused(done, *words):
@@ -32,6 +38,7 @@ def refused(done, *words):
         (["pendulum", "--max-cells", "3"], ["no cells"]),
         (["pendulum", "--steps", "0"], ["steps", "at least 1"]),
         (["pendulum", "--seconds", "nan"], ["seconds"]),
+        (["pendulum", "--workers", "100000"], ["workers", "from 1 to"]),
         (["pendulum", "--seed", "-1"], ["seed"]),
         (["pendulum", "--option", "speed"], ["NAME=VALUE"]),
     ],
@@ -116,3 +123,53 @@ def test_a_model_never_takes_the_place_of_a_users_source(cli, pendulum_file, nam
     refused(cli("train", "pendulum", "-o", name), name, ".json")
     refused(cli("compile", pendulum_file, "-o", name), name, ".json")
     assert Path(name).read_text() == "mine"
+
+
+def test_a_file_without_end_is_refused(cli, pendulum_file):
+    refused(cli("explain", "/dev/zero"), "16 MB")
+    refused(cli("report", pendulum_file, "-o", "r.html", "--hil", "/dev/zero"), "1 MB")
+
+
+def test_a_terminal_that_lacks_a_character_gets_an_escape(spawn, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    child = spawn("init", "温.toml")
+    assert "wrote \\u6e29.toml" in child.communicate()[0] and child.returncode == 0
+
+
+def test_a_reader_that_stops_early_causes_no_message(spawn, pendulum_file, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "")
+    child = spawn("explain", pendulum_file)
+    child.stdout.close()
+    assert child.stderr.read() == ""
+    child.stdout = None
+
+
+ODD = [0, -1, 2**31, 10**400, 1e-300, 1e29, 1e308, "", "*/\n", "\ud800", None, True, [], {}, [[]]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_any_change_to_a_model_gives_a_result_or_a_one_line_refusal(path, tmp_path):
+    rng, copy, opened = random.Random(path.stem), tmp_path / "m.json", 0
+    for _ in range(24):
+        node = model = json.loads(path.read_text())
+        while True:
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not (node[key] and isinstance(node[key], dict | list) and rng.random() < 0.9):
+                break
+            node = node[key]
+        nearby = [node[key] + 1, -node[key]] * 6 if type(node[key]) in (int, float) else []
+        node[key] = rng.choice([*ODD, *nearby])
+        with suppress(KeyError, TypeError, ValueError):  # Make the file consistent, if it can be.
+            model["program"] |= {key: model["chain"][key] for key in ("inputs", "outputs")}
+            model["hash"] = Program.model_validate(model["program"]).hash
+        copy.write_text(json.dumps(model))
+        try:
+            controller = inkloop.load(copy)
+            opened += 1
+            assert np.isfinite(controller.step([1e9] * len(controller.inputs))).all()
+            inkloop.export(controller.model, tmp_path / "out", format="arduino")
+            assert "\nRules" in list(rule_lines(inkloop.explain(controller.model).base))
+        except inkloop.InkloopError as error:
+            assert str(error).isprintable() and len(str(error)) < 800
+    assert 0 < opened < 24
