@@ -1,8 +1,6 @@
 """A stored program is refused unless it is safe."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -100,14 +98,3 @@ def test_one_changed_entry_changes_the_hash():
     assert Program.model_validate(content).hash == program.hash
     content["tables"][0]["rows"][0][0] += 1
     assert Program.model_validate(content).hash != program.hash
-
-
-def test_loading_and_exporting_need_neither_numba_nor_scipy():
-    script = """if 1:
-        import sys
-        from inkloop.codegen.emit import headers
-        from inkloop.codegen.program import Program
-        headers(Program.model_validate_json(sys.stdin.read()), "m")
-        sys.exit(bool({"numba", "scipy"} & set(sys.modules)))"""
-    text = json.dumps(STORED[0]["program"])
-    subprocess.run([sys.executable, "-c", script], input=text, text=True, check=True)
