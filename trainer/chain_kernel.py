@@ -60,7 +60,8 @@ def chained(chain: Chain, policy: Kernel) -> Kernel:
     sizes = len(inputs), len(features), len(outputs)
     header = policy.code.address, policy.memory, period, *sizes
     data = np.concatenate([packed(header, WIDTH, inputs, features, outputs), policy.data])
-    return Kernel(_step, data, policy.memory + FLAGS + len(features) + CELL * sum(sizes))
+    memory = policy.memory + FLAGS + len(features) + CELL * sum(sizes)
+    return Kernel(_step, data, memory, (policy,))
 
 
 _ANY = -math.inf, math.inf
@@ -137,7 +138,7 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
         x = values[f] = clamp(x, row[LOW], row[HIGH])
         cell[NOW], cell[CHANGE] = x, started * (x - cell[NOW])
 
-    call(int(data[POLICY]), at(rows, WIDTH * (first + outputs)), state, values, drives)
+    status = call(int(data[POLICY]), at(rows, WIDTH * (first + outputs)), state, values, drives)
     actions = at(state, RESERVED + features)
     for o in range(outputs):
         row, cell = at(rows, WIDTH * (first + o)), at(cells, CELL * (first + o))
@@ -148,4 +149,4 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
         side = np.sign(wanted - drives[o] or action - clamp(action, -SATURATED, SATURATED))
         # A jump from one limit to the other counts as free, so that each wind-up has its own sign.
         cell[MOVED], cell[SIDE] = drives[o] - row[SAFE], side if side + cell[SIDE] else 0.0
-    return RUNNING
+    return status

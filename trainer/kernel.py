@@ -87,6 +87,8 @@ class Kernel:
     code: Exported | Callback
     data: Vector = field(default_factory=lambda: np.zeros(1))
     memory: int = RESERVED
+    inner: "tuple[Kernel, ...]" = ()
+    """The kernels whose addresses are in `data`. An address alone does not keep its code alive."""
 
 
 def python_controller(
@@ -118,7 +120,8 @@ def reraising(*kernels: Kernel) -> Iterator[None]:
 def catching(*kernels: Kernel) -> Iterator[list[BaseException]]:
     """Wrap a compiled loop. Afterwards the list holds whatever a Python kernel raised inside it."""
     errors: list[BaseException] = []
-    kept = [kernel.code.raised for kernel in kernels if isinstance(kernel.code, Callback)]
+    codes = [each.code for kernel in kernels for each in (kernel, *kernel.inner)]
+    kept = [code.raised for code in codes if isinstance(code, Callback)]
     if not kept:
         yield errors
         return

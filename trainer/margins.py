@@ -67,7 +67,8 @@ def stressed(plant: Plant, stress: Stress) -> Plant:
     safe = [signal.safe for signal in plant.outputs]
     data = np.concatenate([header, [plant.reset.code.address], safe, inner.data])
     memory = inner.memory + outputs * (stress.delay + 2)
-    return replace(plant, reset=Kernel(_reset), step=Kernel(_step, data, memory))
+    step = Kernel(_step, data, memory, (plant.reset, inner))
+    return replace(plant, reset=Kernel(_reset), step=step)
 
 
 def _furthest(holds: Callable[[int], bool], most: int) -> int:

@@ -1,9 +1,11 @@
 """A plant that raises, returns NaN or diverges is reported with the state at which it did."""
 
+import gc
 import itertools
 import math
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -103,8 +105,12 @@ def test_a_compiled_step_that_raises_does_not_pass_for_one_that_ran():
     assert "reward=nan, in step 1 " in message(run, plant, steady(plant, 0.0), [0])
 
 
-def test_what_a_teacher_raises_is_not_blamed_on_the_plant():
-    text = message(inkloop.fit, lambda readings: 1 / 0, plant="pendulum")
+@pytest.mark.parametrize("plant", ["pendulum", Path(__file__).parents[2] / "examples/motor.toml"])
+def test_what_a_teacher_raises_is_not_blamed_on_the_plant(plant):
+    # A collection frees whatever code is held only by its address.
+    text = message(
+        inkloop.fit, lambda readings: 1 / 0, plant=plant, progress=lambda _: gc.collect()
+    )
     assert text.startswith("the teacher raised ZeroDivisionError") and "given [" in text
 
 

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.chain import in_units, normalise
+from inkloop.trainer.arrays import Matrix
+from inkloop.trainer.chain import in_units
 from inkloop.trainer.chain_kernel import chained
 from inkloop.trainer.control_kernel import control_kernel
 from inkloop.trainer.controller import Controller, Policy
@@ -54,11 +54,12 @@ def teacher_kernel(teacher: Teacher, plant: Plant) -> Kernel:
 def _policy_kernel(teacher: Teacher, plant: Plant) -> Kernel:
     """It lays out its state as a control kernel does."""
     signals, count = (*plant.chain.features, *plant.outputs), len(plant.chain.features)
+    scales = [(signal.centre, signal.half_width) for signal in signals]
 
     def body(data: Pointer, state: Pointer, features: Pointer, drives: Pointer) -> int:
         wanted = _applied(plant, ask(teacher, features[:count], len(plant.outputs)))
-        for i, scaled in enumerate(normalise(signals, np.array(features[:count] + wanted))):
-            state[RESERVED + i] = scaled
+        for i, value in enumerate(features[:count] + wanted):
+            state[RESERVED + i] = (value - scales[i][0]) / scales[i][1]
         for o, drive in enumerate(wanted):
             drives[o] = drive
         return RUNNING
@@ -103,10 +104,10 @@ def imitate(
     return best, learned, unseen
 
 
-def _applied(plant: Plant, actions: Vector) -> list[float]:
+def _applied(plant: Plant, actions: list[float]) -> list[float]:
     return [
         min(max(round(action) if s.discrete else action, s.low), s.high)
-        for s, action in zip(plant.outputs, actions.tolist(), strict=True)
+        for s, action in zip(plant.outputs, actions, strict=True)
     ]
 
 

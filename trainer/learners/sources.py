@@ -112,22 +112,23 @@ def from_teacher(
     return from_arrays((readings, actions), names, outputs, ranges, None)
 
 
-def ask(teacher: Teacher, readings: ArrayLike, outputs: int | None) -> Vector:
+def ask(teacher: Teacher, readings: ArrayLike, outputs: int | None) -> list[float]:
     """The teacher's actions for one row of readings, checked."""
-    given = np.asarray(readings, dtype=np.float64).tolist()
     try:
-        answer = teacher(np.array(given))
+        answer = teacher(np.array(readings, dtype=np.float64))
     except Exception as error:
         raise InkloopError(
-            f"the teacher raised {exception_text(error)}, given {given}; fix it there"
+            f"the teacher raised {exception_text(error)}, given {np.asarray(readings).tolist()}; "
+            "fix it there"
         ) from error
     try:
-        actions = np.array(answer, dtype=np.float64).ravel()
+        actions: list[float] = np.array(answer, dtype=np.float64).ravel().tolist()
     except (TypeError, ValueError):
-        actions = np.empty(0)
-    if not 0 < len(actions) == (outputs or len(actions)) or not np.isfinite(actions).all():
+        actions = []
+    if not 0 < len(actions) == (outputs or len(actions)) or not all(map(math.isfinite, actions)):
         raise InkloopError(
-            f"the teacher returned {one_line(repr(answer)):.60} at {given}; "
+            f"the teacher returned {one_line(repr(answer)):.60} "
+            f"at {np.asarray(readings).tolist()}; "
             f"return a finite number for each output{f' ({outputs})' if outputs else ''}"
         )
     return actions
