@@ -15,7 +15,7 @@ HEAD, HEAD_SIZE = 300, 2**18
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(?<!,)([eE][-+]?\d+)?")
 STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
-_UNIT = re.compile(r"(.*)[(\[]([^()\[\]]*+)[)\]]")
+_UNIT = re.compile(r"(.*)[(\[\uff08]([^()\[\]\uff08]*)[)\]\uff09]")
 _OPEN_QUOTE = re.compile(r'(^|[,;|\t])"[^"]*+$')
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "ovf", "?"}
 
@@ -59,7 +59,7 @@ def find_layout(head: list[str], wanted: list[str]) -> Layout:
     data = {d: [row for row in rows if _numbers(row)][-HEAD // 3 :] for d, rows in tables.items()}
     typical = {d: median_low(map(_numbers, rows)) for d, rows in data.items() if rows}
     if not typical:
-        raise InkloopError(f"no row of numbers in the first {len(head)} lines; give a CSV file")
+        raise InkloopError("there is no row of numbers at or near the top; give a log with data")
 
     def fitness(d: str) -> tuple[bool, bool, float]:
         """Commas and spaces also occur inside cells, so any other delimiter is believed first."""

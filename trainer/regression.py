@@ -15,6 +15,8 @@ S = TypeVar("S", bound=Structure)
 MAX_SOLVED = 4096
 """The most values that least squares solves for at once."""
 RANKED_POINTS = 6000
+MANY_OPTIONS, SHORTLIST = 48, 12
+"""Of more structures than the first, only the second many are ranked by fitting them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +103,27 @@ def by_promise(current: S, options: list[S], points: Matrix, need: Matrix) -> li
         added = structure.size - current.size
         return float((max(explained(structure) - base, 0) + noise) / added**0.7)
 
-    base = explained(current)
-    return sorted((s for s in options if s.size <= MAX_SOLVED), key=promise, reverse=True)
+    base, options = explained(current), [s for s in options if s.size <= MAX_SOLVED]
+    if len(options) <= MANY_OPTIONS:
+        return sorted(options, key=promise, reverse=True)
+    options = _screened(current, options, points, need)
+    return sorted(options[:SHORTLIST], key=promise, reverse=True) + options[SHORTLIST:]
+
+
+def _screened(current: S, options: list[S], points: Matrix, need: Matrix) -> list[S]:
+    """A rough order, by what each value alone would explain of what `current` cannot.
+
+    Fitting every option takes the cube of the number of inputs, and this takes the square.
+    """
+    left = need - unclamped(least_squares(current, points, need, ridge=1e-6), points)
+    targets = np.column_stack([np.ones(len(points)), left])
+
+    def promise(structure: S) -> float:
+        found = moments(structure, points, targets)
+        gain = np.sum(found[:, 1:] ** 2 / (found[:, :1] + 1e-9))
+        return float(gain / (structure.size - current.size) ** 0.7)
+
+    return sorted(options, key=promise, reverse=True)
 
 
 _NONE, _NO_WEIGHTS = np.empty((0, 0)), np.empty(0)

@@ -5,8 +5,8 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,15 +38,16 @@ from inkloop.trainer.learners.supervised import Lesson
 from inkloop.trainer.logs import Columns
 from inkloop.trainer.plant import Plant
 from inkloop.trainer.progress import Progress, quiet
+from inkloop.trainer.records import parse_options
 from inkloop.trainer.rollout import run
 
 Source: TypeAlias = FilePath | tuple[ArrayLike, ArrayLike] | Teacher
 
 LEARNERS = {
-    "auto": ("inkloop.trainer.learners.supervised:learn", None),
-    "alm": ("inkloop.trainer.ids.alm:learn", "ids"),
+    "auto": ("inkloop.trainer.learners.supervised", None),
+    "alm": ("inkloop.trainer.ids.alm", "ids"),
 }
-"""Each one's function, and the one family that it suits, if any."""
+"""Each one's module, which has `learn` and `Options`, and the one family that it suits, if any."""
 TOLERANCE = 0.05
 """Percent RMS of the output's span at which refining stops, unless `max_error` allows more."""
 MAX_SAMPLES, LOWERING_ROWS, SCORED_SEEDS = 1_000_000, 20_000, range(1_000_000, 1_000_050)
@@ -123,7 +124,9 @@ def fit(
     check_range("seed", seed, 0)
     check_range("samples", samples, 10, MAX_SAMPLES)
     check_budget(form, board, max_error, max_flash)
-    learn = _learner(learner, policy)
+    check_range("max-rules", max_rules, 1)
+    check_range("max-cells", max_cells, 1)
+    learn = _learner(learner, policy, options or {})
     if max_cells is not None and "cells" not in FAMILIES[policy].simplest(1).counts:
         raise InkloopError(f"a policy of the {policy} family has no cells; use --max-rules")
     check_model_destination(output, examples)
@@ -182,15 +185,17 @@ def fit(
     )
 
 
-def _learner(name: str, policy: str) -> Supervised:
+def _learner(name: str, policy: str, options: Mapping[str, object]) -> Supervised:
     if policy not in FAMILIES:
         raise unknown("policy", policy, FAMILIES)
     if name not in LEARNERS:
         raise unknown("learner", name, LEARNERS)
-    function, family = LEARNERS[name]
+    source, family = LEARNERS[name]
     if family not in (None, policy):
         raise InkloopError(f"{name} learns only {family} policies; leave out --policy {policy}")
-    learn: Supervised = resolve_name(function)
+    module = import_module(source)
+    parse_options(module.Options, options, name)  # To refuse them before a long log is read.
+    learn: Supervised = module.learn
     return learn
 
 

@@ -37,11 +37,20 @@ def test_a_log_becomes_a_model_that_works_in_its_units(log, tmp_path):
     assert result["hash"] == inkloop.fit(log, inputs=[1, 2], outputs=4).hash
 
 
-def test_a_constant_input_is_refused_by_name_and_nothing_is_written(log, tmp_path):
-    done = command("fit", log, "--inputs", "1,3", "--outputs", "4", "-o", tmp_path / "model.json")
-    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+def test_a_constant_input_is_refused_by_name_and_nothing_is_written(cli, log, tmp_path):
+    done = cli("fit", log, "--inputs", "1,3", "--outputs", "4", "-o", tmp_path / "model.json")
+    assert (done.exit_code, len(done.stderr.splitlines())) == (2, 1)
     assert "'always' is constant" in done.stderr
     assert not (tmp_path / "model.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"learner": "alm", "options": {"knots": 130}}, "129"), ({"max_rules": 0}, "at least 1")],
+)
+def test_options_are_refused_before_the_log_is_read(options, message):
+    with pytest.raises(InkloopError, match=message):
+        inkloop.fit("absent.csv", inputs="a", outputs="y", **options)
 
 
 def test_the_log_is_never_overwritten(log):

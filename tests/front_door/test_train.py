@@ -1,8 +1,10 @@
 import json
 import os
 import signal
+from concurrent.futures import wait
 
 import gymnasium
+import numpy as np
 import psutil
 import pytest
 from gym_envs import Drift
@@ -10,7 +12,14 @@ from scipy import stats
 
 import inkloop
 from inkloop.model import read_model
+from inkloop.trainer import runner
+from inkloop.trainer.controller import idle_controller
+from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.job import Job
 from inkloop.trainer.plants import open_plant
+from inkloop.trainer.runner import Runner
+
+DRIFT = "gym:gym_envs:Drift-v0"
 
 
 def drive(model, env_id, seeds):
@@ -47,7 +56,7 @@ def test_a_swing_up_is_learned_in_few_steps_of_the_real_environment():
 
 
 def test_cart_pole_with_its_unbounded_readings_is_solved_by_the_smallest_policy():
-    result = inkloop.train("gym:CartPole-v1", steps=400_000, workers=1)
+    result = inkloop.train("gym:CartPole-v1", steps=150_000, workers=1)
     assert drive(result.model, "CartPole-v1", range(10_000, 10_010)) == 500
     assert result.rules <= 4
 
@@ -59,15 +68,52 @@ def test_units_offsets_and_action_shapes_do_not_matter(name):
     assert drive(result.model, f"{name}-v0", range(40)) > -3.5
 
 
-def test_the_same_seed_and_steps_give_the_same_file_on_any_number_of_cores(tmp_path):
-    def trained(plant, steps, seed, workers):
+@pytest.fixture
+def sharing(monkeypatch):
+    """Start the other processes at once and wait for them. Lists into how many parts work fell."""
+    ways, undelayed = [], Runner._ways
+
+    def waiting(self, episodes):
+        undelayed(self, episodes)
+        wait(self._started)
+        ways.append(undelayed(self, episodes))
+        return ways[-1]
+
+    monkeypatch.setattr(runner, "WORTH_STARTING", -1)
+    monkeypatch.setattr(Runner, "_ways", waiting)
+    return ways
+
+
+@pytest.mark.parametrize(
+    ("plant", "steps", "workers"), [("pendulum", 900_000, 3), (DRIFT, 30_000, 2)]
+)
+def test_the_same_seed_and_steps_give_the_same_file_on_any_number_of_cores(
+    tmp_path, sharing, monkeypatch, plant, steps, workers
+):
+    def trained(seed, workers):
         inkloop.train(plant, tmp_path / "m.json", steps=steps, seed=seed, workers=workers)
         return (tmp_path / "m.json").read_bytes()
 
-    assert trained("pendulum", 900_000, 1, 1) == trained("pendulum", 900_000, 1, 3)
-    assert trained("pendulum", 900_000, 1, 1) != trained("pendulum", 900_000, 2, 1)
-    python = "gym:gym_envs:Drift-v0"
-    assert trained(python, 150_000, 1, 1) == trained(python, 150_000, 1, 2)
+    monkeypatch.setattr(runner, "WORTH_A_THREAD", 2000)
+    alone = trained(1, 1)
+    assert trained(1, workers) == alone and max(sharing) == workers
+    assert plant == DRIFT or trained(2, 1) != alone
+
+
+def test_a_fault_or_a_crash_in_another_process_is_reported(sharing):
+    plant = open_plant("gym:gym_envs:Raises-v0")
+    idle = idle_controller(plant.chain, Planes.simplest(1))
+    before = psutil.Process().children()
+    with Runner(Job(plant, Planes, np.random.default_rng(0), workers=2)) as shared:
+        # Seed 2 starts below zero, and seed 4 where the plant raises.
+        with pytest.raises(inkloop.InkloopError, match=r"gave up.* step 1 .* seed 4, from"):
+            shared.score(idle, np.repeat([2, 4], 20))
+        for child in set(psutil.Process().children()) - set(before):
+            if "popen_loky" in " ".join(child.cmdline()):
+                child.kill()
+        with pytest.raises(inkloop.InkloopError, match="crashed or was killed"):
+            shared.score(idle, np.repeat(2, 40))
+    assert sharing == [2, 2]
 
 
 @pytest.mark.parametrize("seed", [4, 7])
@@ -140,7 +186,7 @@ def test_the_reported_interval_is_students(pendulum_file):
 
 
 def test_ctrl_c_saves_the_best_so_far_and_leaves_no_process(spawn, tmp_path):
-    child = spawn("train", "gym:Pendulum-v1", "-o", "m.json", "--steps", 10**8, "--workers", 2)
+    child = spawn("train", "gym:Pendulum-v1", "-o", "m.json", "--steps", 600_000, "--workers", 2)
     for line in child.stderr:
         if "linear" in line:
             break

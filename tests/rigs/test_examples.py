@@ -4,7 +4,6 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import inkloop
@@ -14,7 +13,7 @@ from inkloop.trainer.plants import open_plant
 from inkloop.trainer.rollout import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-STEPS = {"heater": 4_000_000, "motor": 3_000_000, "ball_beam": 6_000_000, "robot": 14_000_000}
+STEPS = {"heater": 2_000_000, "motor": 3_000_000, "ball_beam": 3_000_000, "robot": 8_000_000}
 
 
 @cache
@@ -87,8 +86,8 @@ def test_a_learner_that_needs_bare_readings_says_so(learner):
 
 def test_fit_copies_a_teacher_of_the_features():
     def teacher(features):
-        error, integral, rate = features[:3]
-        return [np.clip(2000 * error + 10_000 * integral - 120 * rate, -255, 255)]
+        error, integral, rate = features[:3].tolist()
+        return [min(max(2000 * error + 10_000 * integral - 120 * rate, -255), 255)]
 
     result = inkloop.fit(teacher, plant=EXAMPLES / "motor.toml", samples=1500)
     assert result.holdout_rms_pct < 3

@@ -38,6 +38,7 @@ SAVED = {
     "an unnamed index": CLEAN.removeprefix("t"),
     "a heading on two lines": CLEAN.replace("Angle", '"Angle\n(rad)"'),
     "a cell on two lines": CLEAN.replace("\n1,", '\n"paused,\n7,7",'),
+    "a unit in full-width brackets": CLEAN.replace("Angle", "Angle\uff08rad\uff09"),
     "a typeset minus": CLEAN.replace("-1.25", "−1.25"),
     "text in another column": CLEAN.replace("\n1,", '\n"paused, then on",'),
 }

@@ -30,11 +30,6 @@ class Strategy:
         self._covariance = np.eye(size)
         self._root: Matrix = np.eye(size)
 
-    @property
-    def spread(self) -> float:
-        """The root-mean-square deviation of a coordinate."""
-        return self.sigma * math.sqrt(np.trace(self._covariance) / len(self.mean))
-
     def ask(self) -> Matrix:
         self._draws = self._rng.standard_normal(self._draws.shape)
         return self.mean + self.sigma * self._draws @ self._root.T

@@ -13,7 +13,7 @@ from inkloop.trainer.errors import InkloopError
 from inkloop.trainer.learners.examples import Examples, held_count
 from inkloop.trainer.learners.solving import scaled, solve
 from inkloop.trainer.progress import Progress, Status, quiet
-from inkloop.trainer.records import Record, parse_options
+from inkloop.trainer.records import Record
 from inkloop.trainer.regression import design, evaluate
 from inkloop.trainer.structure import Structure
 
@@ -24,6 +24,10 @@ TRIED, PATIENCE = 3, 4
 """Larger structures fitted at each step, and steps without gain before growth stops."""
 ANCHORS = 2000
 """Points all over the input space, which decide a fit only where the examples are silent."""
+
+
+class Options(Record):
+    """It has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +110,6 @@ def learn(lesson: Lesson, examples: Examples) -> Policy:
 
     It grows again after pruning, because what was dropped made every larger step dearer.
     """
-    parse_options(Record, lesson.options, "the default learner")
     anchors = lesson.rng.uniform(-1, 1, (ANCHORS, examples.points.shape[1]))
     if lesson.earlier is not None:
         return scaled(solve(lesson.earlier.structure, examples, anchors, lesson.earlier))

@@ -22,8 +22,8 @@ Size: TypeAlias = Annotated[Number, Field(ge=0)]
 Positive: TypeAlias = Annotated[Number, Field(gt=0)]
 Share: TypeAlias = Annotated[Number, Field(ge=0, le=0.9)]
 Span: TypeAlias = tuple[Number, Number]
-Row: TypeAlias = Annotated[Many[Number], Field(max_length=MAX_STATES + 1)]
-Rows: TypeAlias = Many[Row]
+Polynomial: TypeAlias = Annotated[Many[Number], Field(min_length=1, max_length=MAX_STATES + 1)]
+Rows: TypeAlias = Many[Annotated[Many[Number], Field(max_length=MAX_STATES)]]
 
 
 class Mistake(ValueError):
@@ -203,8 +203,8 @@ class Transfer(Table):
     source: str | None = Field(default=None, validation_alias="from", serialization_alias="from")
     target: str | None = Field(default=None, validation_alias="to", serialization_alias="to")
     """The output and the input. Either may be left out if there is only one."""
-    numerator: Row = Field(min_length=1)
-    denominator: Row = Field(min_length=1)
+    numerator: Polynomial
+    denominator: Polynomial
     delay: Size = 0.0
     """On top of the output's own."""
 
