@@ -135,10 +135,13 @@ def test_a_default_feature_never_takes_the_name_of_an_input(start, name):
     assert "integral" in dict(features)
 
 
-def test_names_in_a_description_never_become_source(start):
+def test_names_in_a_description_never_become_source_however_many(start):
     names = ["x[0]); raise SystemExit #", "lambda", "out", "found", "a\nb"]
     states = ", ".join(f"{json.dumps(name)} = 1" for name in ["temperature", *names])
-    source = "def warming(out, found, heater): return heater - found, 0, 0, 0, out, 0"
+    # Python compiles a call of so many keywords in another way.
+    many = [f"p{n}" for n in range(20)]
+    source = f"def warming(out, found, {', '.join(many)}): return -found, 0, 0, 0, out, p19"
+    states += "}\nparameters = {" + ", ".join(f"{name} = 0" for name in many)
     (start.parent / "heat.py").write_text(source)
     plant = open_plant(
         edited(start, TRANSFER, f'function = "heat.py:warming"\nstates = {{{states}}}')

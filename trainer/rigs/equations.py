@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba.core.errors import NumbaError
@@ -16,7 +16,6 @@ from inkloop.trainer.arrays import Vector
 from inkloop.trainer.breakdown import exception_text, named
 from inkloop.trainer.kernel import (
     RUNNING,
-    Body,
     Callback,
     Exported,
     Kernel,
@@ -192,14 +191,21 @@ def _kernel(
     function: Function | None, cells: dict[str, str], values: list[str]
 ) -> tuple[Exported | Callback, str]:
     """The source holds nothing of the user's but the names of the function's own arguments."""
-    lines = [f"out[{i}] = {value}" for i, value in enumerate(values)]
-    if function:
-        given = ", ".join(f"{name}={cells[name]}" for name in function.arguments)
-        attempt = "\n  ".join(["try:", f"found = function({given})", *lines])
-        lines = [attempt, f"except Exception:\n  for i in range({len(values)}): out[i] = nan"]
-    scope = {"function": function and function.call, "nan": math.nan, "__name__": __name__}
-    exec("\n ".join(["def body(parameters, x, u, out):", *lines, f"return {RUNNING}"]), scope)
-    body = cast(Body, scope["body"])
+    given = ", ".join(f"{name}={cells[name]}" for name in function.arguments) if function else ""
+    lines = [f"found = function({given})"] if function else []
+    lines += [f"out[{i}] = {value}" for i, value in enumerate(values)]
+    scope: dict[str, Any] = {"function": function and function.call, "__name__": __name__}
+    exec("\n ".join(["def write(parameters, x, u, out):", *lines]), scope)
+    write, count = register_jitable(error_model="numpy")(scope["write"]), len(values)
+
+    def body(parameters: Pointer, x: Pointer, u: Pointer, out: Pointer) -> int:
+        try:
+            write(parameters, x, u, out)
+        except Exception:
+            for i in range(count):
+                out[i] = math.nan
+        return RUNNING
+
     code = Exported(body, cache=False)
     try:
         _jitable(scope["function"], set())

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from inkloop.trainer.arrays import Matrix, Vector
 from inkloop.trainer.breakdown import named, what_diverged
@@ -45,7 +47,10 @@ def rig_plant(rig: Rig, path: str | Path) -> Plant:
     """`path` names the plant, and is where the description's Python files are looked for."""
     if rig.dynamics is None:
         raise InkloopError(f"{path} has no [dynamics]; add them, or fit them with inkloop identify")
-    with located(path):
+    if not rig.dynamics.function:
+        import_module("scipy.linalg")  # Its own BLAS must be loaded to be limited.
+    # On small matrices, BLAS threads only spin.
+    with located(path), threadpool_limits(1):
         designed = design(rig)
         functions = equations(rig, path) if rig.dynamics.function else None
         if functions:
