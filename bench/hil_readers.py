@@ -50,9 +50,7 @@ def samples(model: Path, folder: Path) -> Samples:
     golden = json.loads((folder / "golden.json").read_text())
     golden["episodes"] = [golden["episodes"][0][:4]] * 2
     firmware = next(project.rglob("firmware.elf")).read_bytes()
-    return Samples(
-        target.model, target.application(), json.dumps(golden).encode(), firmware, folder
-    )
+    return Samples(target.model, target.application, json.dumps(golden).encode(), firmware, folder)
 
 
 def damaged(data: bytes, draw: random.Random, among: Sequence[int] = ()) -> bytes:

@@ -14,6 +14,7 @@
 
 #include "chip.h"
 
+#include <simavr/avr_extint.h>
 #include <simavr/avr_uart.h>
 #include <simavr/sim_hex.h>
 
@@ -52,6 +53,9 @@ static void chip_sent(avr_irq_t *irq, uint32_t byte, void *unused)
 static void reset(void)
 {
     avr_reset(avr);
+    /* Or simavr would poll pin 2 or 3 at every cycle while it is low. A reset undoes this. */
+    avr_extint_set_strict_lvl_trig(avr, 0, 0);
+    avr_extint_set_strict_lvl_trig(avr, 1, 0);
     avr->state = cpu_Running;
     avr->pc = bootloader;
     avr->data[MCUSR] |= EXTRF;

@@ -10,7 +10,6 @@
 #include "uno.h"
 
 #include <simavr/avr_adc.h>
-#include <simavr/avr_extint.h>
 #include <simavr/avr_ioport.h>
 
 enum { PINS = 20, CHANNELS = 6, MILLIVOLTS = 5000, MOST_ENCODERS = 9 };
@@ -189,9 +188,6 @@ int main(int count, char **arguments)
     power_on(count, arguments);
     avr->sleep = note_changes;
     avr->vcc = avr->avcc = avr->aref = MILLIVOLTS;
-    /* Or simavr would poll an encoder's pin at every cycle while it is low. */
-    avr_extint_set_strict_lvl_trig(avr, 0, 0);
-    avr_extint_set_strict_lvl_trig(avr, 1, 0);
     memset(levels, -1, sizeof levels);
     for (;;) {
         char *text;

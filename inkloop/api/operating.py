@@ -127,7 +127,7 @@ def run(
     `watch` is called many times a second. With `keep`, this returns after the first step.
     """
     target = open_target(model, plant)
-    app = target.application()
+    app = target.application
     for name, value in (set_points or {}).items():
         app.set_point_counts(name, value)
     if seconds is not None:
@@ -177,7 +177,7 @@ def open_loop(
     """An emulated board without a port gets a simulated rig. Any error disarms the board."""
     if firmware == "app" and target.model is None:
         raise InkloopError("a description has no controller; give a model from inkloop train")
-    app, settings, simulation = target.application(), Settings(baud), None
+    app, settings, simulation = target.application, Settings(baud), None
     with ExitStack() as stack:
         if board is None:
             port = port or ports.only_port()

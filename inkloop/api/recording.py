@@ -66,7 +66,7 @@ def record(
     to whose outputs those levels are added. `board` is flashed first; `port` alone is not.
     """
     target = open_target(source, plant)
-    app = target.application()
+    app = target.application
     order = recording_order(app, seconds, excite or {}, hold, seed)
     aims = [app.set_point_counts(name, value) for name, value in (set_points or {}).items()]
     clock = headings(app, bool(excite))[0]

@@ -1,6 +1,7 @@
 """A model on a board: what `hil` and the pytest fixture both work with."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -165,6 +166,8 @@ def make_plan(
     check_range("vectors", vectors, 1, MOST_VECTORS)
     check_range("sweep", sweep, int(any("sweep" in name for name in names)), MOST_SWEEP)
     check_range("episodes", episodes, 1, MOST_EPISODES)
+    if names and "closed-loop" not in names and plant is None:
+        return Plan(seed, vectors, sweep, episodes)
     found = plant_for(model, plant) if "closed-loop" in names else plant_if_known(model, plant)
     return Plan(seed, vectors, sweep, episodes, found)
 
@@ -197,10 +200,13 @@ def open_session(
             target = find_board(board or DEFAULT)
             board, port = target.id, upload_port(target, port)
             progress(Status(f"building for {board}"))
-            source = open_target(model, description_of(plant))
-            build = project.build(target, source.project("agent", target, settings))
+            files = open_target(model, description_of(plant)).project("agent", target, settings)
             where += ["--board", board, *(["--port", port] if port else [])]
-            port = stack.enter_context(install(build, port, progress))
+            target.require()
+            with ThreadPoolExecutor(1) as meanwhile:
+                meanwhile.submit(Reference, stored.program)  # numba loads while the tools run
+                build = project.build(target, files)
+                port = stack.enter_context(install(build, port, progress))
         else:
             where += ["--port", port]
         device = stack.enter_context(open_device(port, baud))

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Target:
     folder: Path | None
     """Where the description lies, if the user named it. Only then may its code be used."""
 
+    @cached_property
     def application(self) -> Application:
         if self.wiring is None:
             named = description_of(self.model and self.model.origin.plant) or "RIG.toml"
@@ -48,7 +50,7 @@ class Target:
                 f"the {firmware} firmware needs a model; train one, or use --firmware record"
             )
         if firmware != "agent":
-            app, records = self.application(), firmware == "record"
+            app, records = self.application, firmware == "record"
             return application_project(app, board, self.folder, records=records, baud=settings.baud)
         assert self.model
         return agent_project(self.model.program, board, settings, self.wiring, self.folder)

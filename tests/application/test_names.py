@@ -116,7 +116,7 @@ def test_a_board_id_that_could_not_head_a_section_never_reaches_platformio(monke
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_log_is_read_back_by_its_signals_names(tmp_path, name):
-    app = open_target(rig_of(tmp_path, [name], [f"{name} 2"])).application()
+    app = open_target(rig_of(tmp_path, [name], [f"{name} 2"])).application
     steps = np.arange(40)[:, None]
     text = log_text(app, Rows(steps[:, 0], steps + 500, steps, steps + 100, steps[:, :0]), True)
     path = described(tmp_path, text, "log.csv")

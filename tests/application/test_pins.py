@@ -127,7 +127,7 @@ def test_the_pytest_fixture_holds_the_pins_of_its_plant_safe(tmp_path, monkeypat
 def test_a_limit_that_its_feature_could_never_pass_is_refused(tmp_path):
     path = described(tmp_path, FAN + "[firmware]\nlimits = { speed_error = [-500, 500] }")
     with pytest.raises(inkloop.InkloopError, match=r"speed_error must lie inside \[-200, 200\]"):
-        open_target(linear_model(path, [1])).application()
+        inkloop.flash(linear_model(path, [1]), "sim-uno", firmware="app")
 
 
 def test_the_example_robot_builds_with_its_own_sensor_code(cli, tmp_path, pytestconfig):
