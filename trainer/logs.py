@@ -161,6 +161,8 @@ def _plain(lines: list[str], layout: Layout, chosen: list[int]) -> Matrix | None
     text = "".join(lines)
     if '"' in text or "#" in text or text.isspace():
         return None
+    if layout.delimiter == " " and not text.replace("\n", "").isprintable():
+        return None  # numpy would also split at a tab.
     kinds = [(str(n), "f8" if n in chosen else "U1") for n in range(len(layout.header))]
     try:
         table = np.loadtxt(lines, kinds, None, layout.delimiter.strip(" ") or None, ndmin=1)

@@ -14,6 +14,8 @@ S = TypeVar("S", bound=Structure)
 
 MAX_SOLVED = 4096
 """The most values that least squares solves for at once."""
+BANDED_FROM = 700
+"""Values from which a quicker solver repays the import of SciPy."""
 RANKED_POINTS = 6000
 MANY_OPTIONS, SHORTLIST = 48, 12
 """Of more structures than the first, only the second many are ranked by fitting them."""
@@ -29,9 +31,31 @@ class Sums:
     def solve(self, ridge: float = 1e-9) -> Matrix:
         """The best values, drawn towards zero where the points say little."""
         pull = ridge * max(float(np.trace(self.gram)) / len(self.gram), 1e-300)
-        damped = self.gram.copy()
-        damped.flat[:: len(damped) + 1] += pull
-        return np.asarray(np.linalg.solve(damped, self.moments))
+        if len(self.gram) >= BANDED_FROM:
+            return _solve_banded(self.gram, pull, self.moments)
+        return _solve_dense(self.gram, pull, self.moments)
+
+
+def _solve_dense(gram: Matrix, pull: float, moments: Matrix) -> Matrix:
+    damped = gram.copy()
+    damped.flat[:: len(damped) + 1] += pull
+    return np.asarray(np.linalg.solve(damped, moments))
+
+
+def _solve_banded(gram: Matrix, pull: float, moments: Matrix) -> Matrix:
+    """In a table, only neighbours share points, so the equations lie near the diagonal."""
+    from scipy.linalg import solve_banded
+
+    size = len(gram)
+    used = gram != 0
+    width = int(np.max((np.arange(size) - used.argmax(axis=1))[used.any(axis=1)], initial=0))
+    if 4 * width > size:
+        return _solve_dense(gram, pull, moments)
+    bands = np.zeros((2 * width + 1, size))
+    for k in range(-width, width + 1):
+        bands[width - k, max(k, 0) : size + min(k, 0)] = gram.diagonal(k)
+    bands[width] += pull
+    return np.asarray(solve_banded((width, width), bands, moments, check_finite=False))
 
 
 def unclamped(policy: Policy, points: Matrix) -> Matrix:

@@ -94,6 +94,7 @@ def test_units_and_timestamps_are_read(tmp_path, chunks):
         ("a;b\n1.250;3\n0,5;4\n", [1, 2], "also has points"),
         ("a;b\n1;3\n1.250;3\n0,5;4\n", [1, 2], "also has points"),
         (CLEAN + "3,1,5,2\n", [2, 3], "row 5 has 4 cells"),
+        ("t a b\n0 1 2\n1\t3 4\n", [2, 3], "row 3, column 3 .* is empty"),
         (CLEAN + "3,1,inf\n", [2, 3], "row 5, column 3"),
         ("a (m),a (s),a_1\n1,2,3\n", [1, 2, 3], "both be called 'a_1'"),
         ("1," * 1001, [1], "1,001 columns and the limit is 1,000"),

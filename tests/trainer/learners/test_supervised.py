@@ -3,10 +3,11 @@ import pytest
 
 from inkloop.trainer.families import FAMILIES
 from inkloop.trainer.ids import alm
+from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners import supervised
 from inkloop.trainer.learners.examples import Examples
 from inkloop.trainer.learners.supervised import Lesson
-from inkloop.trainer.regression import evaluate
+from inkloop.trainer.regression import BANDED_FROM, MANY_OPTIONS, design, evaluate, least_squares
 
 FRESH = np.random.default_rng(9).uniform(-1, 1, (2000, 4))
 BOTH = pytest.mark.parametrize("family", FAMILIES)
@@ -84,3 +85,20 @@ def test_alm_trusts_the_plane_whose_ink_lies_narrow():
     policy, _ = taught(lambda x: 0.8 * x[:, :1], learn=alm.learn, options={"sets": 1})
     matters, idle = np.reshape(policy.structure.trust, (2, -1))
     assert matters.min() > 1.5 * idle.max()
+
+
+@pytest.mark.parametrize(("sets", "knots"), [((27, 1), (0, 27)), ((19, 19), (19, 19))])
+def test_a_large_structure_is_solved_as_numpy_solves_it(sets, knots):
+    structure, points = Planes(sets=sets, knots=knots), FRESH[FRESH[:, 0] > -0.8, :2]
+    weights = design(structure, points)
+    gram = weights.T @ weights
+    ridge = 1e-3 * np.trace(gram) / len(gram) * np.eye(len(gram))
+    wanted = np.linalg.solve(gram + ridge, weights.T @ wave(points))
+    found = least_squares(structure, points, wave(points), ridge=1e-3)
+    assert structure.size >= BANDED_FROM and found.values == pytest.approx(wanted, abs=1e-9)
+
+
+def test_among_many_inputs_the_one_that_bends_is_refined_first():
+    points = np.random.default_rng(0).uniform(-1, 1, (600, 14))
+    options = Planes.simplest(14).finer(points, np.abs(points[:, [9]]) + points[:, [2]])
+    assert len(options) > MANY_OPTIONS and np.argmax(options[0].knots) == 9
