@@ -100,6 +100,8 @@ class Device:
     def batch_rows(self, kind: int) -> int:
         width, result = self._shape(kind)
         room = min(self.identity.request_bytes, BATCH_BYTES) - HEADER
+        if 2 * width > room:  # not even one row could wait there, so send all that the agent takes
+            room = self.identity.request_bytes - HEADER
         reply_room = self.identity.reply_bytes - HEADER - TICKS * bool(kind & TIMED)
         return max(1, min(room // (2 * width), reply_room // result))
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from inkloop.codegen.files import FilePath, write_files
+from inkloop.codegen.files import FilePath, read_file, write_files
 from inkloop.codegen.program import Program
 from inkloop.hil.closed_loop import Episode, replay
 from inkloop.hil.comparison import Tally, compare
@@ -63,13 +63,10 @@ def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> N
 
 
 def read_golden(path: Path, program: Program) -> list[Episode]:
+    raw = read_file(path, MOST_BYTES, "a golden trace", "record one with --record")
+    _check_size(path, raw)
     try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-        _check_size(path, raw)
         stored = _File.model_validate(json.loads(raw))
-    except OSError as error:
-        raise InkloopError(f"{path}: {error.strerror}; record the golden trace first") from None
     except (ValueError, RecursionError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise InkloopError(f"{path} is not a golden trace ({cause}); record it again") from None

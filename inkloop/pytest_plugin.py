@@ -34,7 +34,11 @@ def inkloop_model(pytestconfig: pytest.Config) -> Path:
         return pytestconfig.invocation_params.dir / str(given)
     if (given := pytestconfig.getini("inkloop_model")) and pytestconfig.inipath:
         return pytestconfig.inipath.parent / str(given)
-    pytest.fail("name a model with --inkloop-model, or inkloop_model in pytest.ini", pytrace=False)
+    pytest.fail(
+        "name a model with --inkloop-model=FILE, or inkloop_model in pytest.ini; pytest may miss "
+        "that file if an option's path follows a space, so write --inkloop-port=PORT",
+        pytrace=False,
+    )
 
 
 @pytest.fixture(scope="session")

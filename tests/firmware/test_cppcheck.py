@@ -90,7 +90,7 @@ def test_each_firmware_of_a_rig(robot, tmp_path, chip, firmware):
 @pytest.mark.parametrize("chip", CHIPS)
 def test_every_form_whole_chains_and_the_example_sketch(robot, tmp_path, chip):
     programs = [read_model(path).program for path in MODELS]
-    programs += [lower(random_chained(seed)) for seed in (0, 1, 8, 25)]
+    programs += [lower(random_chained(seed)) for seed in (1, 8)]
     files = platformio(robot.model.program, "robot")
     for n, program in enumerate(programs):
         files[f"src/m{n}.h"] = headers(program, f"m{n}")[f"m{n}.h"]

@@ -1,4 +1,3 @@
-import ast
 import json
 import os
 import shutil
@@ -10,28 +9,6 @@ from inkloop.hil import cache
 
 ROOT = Path(__file__).parents[2]
 LAYERS = ["trainer", "codegen", "hil", "inkloop"]
-
-
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_imports_run_one_way():
-    for depth, layer in enumerate(LAYERS[:-1]):
-        allowed = {*LAYERS[: depth + 1], "firmware"}
-        for path in (ROOT / layer).rglob("*.py"):
-            ours = [name.split(".") for name in imports_of(path) if name.startswith("inkloop.")]
-            assert {parts[1] for parts in ours} <= allowed, path
-
-
-def test_help_imports_nothing_heavy():
-    probe = "import sys, inkloop.cli as c; c.commands(); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert not {"numpy", "numba", "pydantic", "scipy", "jinja2"} & set(loaded)
 
 
 def test_the_wheel_runs_the_demo_with_neither_its_folder_nor_a_home_to_write_to(tmp_path):

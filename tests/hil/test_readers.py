@@ -35,7 +35,7 @@ def test_a_golden_trace_past_its_limit_is_neither_written_nor_read(samples, tmp_
     assert not path.exists()
     with path.open("wb") as file:
         file.truncate(2**34)
-    with pytest.raises(InkloopError, match="over the limit for a golden trace"):
+    with pytest.raises(InkloopError, match="over 8 MB, the limit for a golden trace"):
         golden.read_golden(path, program)
 
 
