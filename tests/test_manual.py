@@ -23,7 +23,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 
 def heater_log(clock="time"):
-    """What 40 minutes of recording would give. The emulator would take half an hour."""
+    """What 40 minutes of recording would give. The emulator would take three minutes."""
     rng, times = np.random.default_rng(0), np.arange(2400.0)
     heater = np.r_[np.zeros(20), rng.uniform(0, 80, 24).repeat(100)][:2400]
     rise = signal.lsim(([0.7], [2820, 161, 1]), heater, times, interp=False)[1]

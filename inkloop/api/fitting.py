@@ -23,7 +23,7 @@ from inkloop.model import Model, Origin, check_model_destination, make_model, wr
 from inkloop.trainer.chain import normalise
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.errors import InkloopError, check_range, unknown
-from inkloop.trainer.families import FAMILIES
+from inkloop.trainer.families import FAMILIES, size_limits
 from inkloop.trainer.learners.examples import examples_of, hold_out
 from inkloop.trainer.learners.imitation import Supervised, imitate, teacher_kernel
 from inkloop.trainer.learners.sources import (
@@ -124,14 +124,10 @@ def fit(
     check_range("seed", seed, 0)
     check_range("samples", samples, 10, MAX_SAMPLES)
     check_budget(form, board, max_error, max_flash)
-    check_range("max-rules", max_rules, 1)
-    check_range("max-cells", max_cells, 1)
     learn = _learner(learner, policy, options or {})
-    if max_cells is not None and "cells" not in FAMILIES[policy].simplest(1).counts:
-        raise InkloopError(f"a policy of the {policy} family has no cells; use --max-rules")
+    limits = size_limits(policy, max_rules, max_cells)
     check_model_destination(output, examples)
     found = None if plant is None else as_plant(plant)
-    limits = {k: n for k, n in {"rules": max_rules, "cells": max_cells}.items() if n is not None}
     tolerance = max(TOLERANCE, (max_error or 0) / 3) / 100
     rng = np.random.default_rng(seed)
     lesson = Lesson(FAMILIES[policy], rng, tolerance, limits, options or {}, progress)

@@ -27,7 +27,7 @@ from inkloop.model import (
     write_model,
 )
 from inkloop.trainer.errors import InkloopError, check_range, unknown
-from inkloop.trainer.families import FAMILIES
+from inkloop.trainer.families import FAMILIES, size_limits
 from inkloop.trainer.job import Job, Learned
 from inkloop.trainer.learners import LEARNERS
 from inkloop.trainer.progress import Progress, Status, quiet
@@ -85,9 +85,9 @@ def train(
     check_range("seconds", seconds, 0.01)
     check_range("steps", steps, 1)
     check_workers(workers)
-    limits = {k: n for k, n in {"rules": max_rules, "cells": max_cells}.items() if n is not None}
     earlier = None if resume is None else read_model(resume)
     family = choose_family(policy, learner, earlier)
+    limits = size_limits(family, max_rules, max_cells)
     check_model_destination(output)
     found = as_plant(plant) if earlier is None else plant_for(earlier, plant)
     if found.described and not LEARNERS[learner].chains:
@@ -193,8 +193,6 @@ def _check_limits(job: Job, family: str) -> None:
     if job.resume and not job.allows(job.resume.controller.policy.structure):
         raise InkloopError("the resumed model is over --max-rules or --max-cells; raise the limit")
     for kind, limit in job.limits.items():
-        if kind not in least:
-            raise InkloopError(f"a policy of the {family} family has no {kind}; use --max-rules")
         if limit < least[kind]:
             raise InkloopError(
                 f"--max-{kind} is {limit}, but the smallest {family} policy for "

@@ -19,8 +19,8 @@ from inkloop.trainer.score import margin, score_of
 FIRST_SEED = 1_000_000
 """Apart from the seeds of training, and from those that `eval` uses by default."""
 COMPILED_EPISODES, PYTHON_EPISODES = 500, 100
-PYTHON_STEPS, FEWEST_EPISODES = 150_000, 20
-"""Past this many steps of a Python plant, and episodes, scoring stops."""
+COMPILED_STEPS, PYTHON_STEPS, FEWEST_EPISODES = 20_000_000, 150_000, 20
+"""Past this many steps and episodes, scoring stops."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +59,14 @@ def judge(job: Job, program: Program, deadline: float) -> Verdict:
     kernels = [Reference(program).kernel, control_kernel(linear), control_kernel(still)]
     wanted, size = (COMPILED_EPISODES, 100) if plant.compiled else (PYTHON_EPISODES, 2)
     rounds: list[list[Outcomes]] = []
-    steps = 0
+    steps, most = 0, COMPILED_STEPS if plant.compiled else min(PYTHON_STEPS, spare)
     for first in range(0, wanted, size):
         job.progress(Status("scoring the integer program", first / wanted))
         before = time.monotonic()
         seeds = range(FIRST_SEED + first, FIRST_SEED + first + size)
         rounds.append([run(plant, kernel, seeds) for kernel in kernels])
         steps += sum(int(outcomes.steps.sum()) for outcomes in rounds[-1])
-        enough = (
-            not plant.compiled
-            and steps > min(PYTHON_STEPS, spare)
-            and first + size >= FEWEST_EPISODES
-        )
+        enough = steps > most and first + size >= FEWEST_EPISODES
         if enough or 2 * time.monotonic() - before > deadline:
             break
     ours, plain, idle = (

@@ -90,4 +90,4 @@ def test_stored_pins_still_make_the_app_firmware(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (path,) = (path for path in MODELS if path.stem == name)
     stored = json.loads(path.read_text())["origin"]["rig"]["pins"]
-    assert set(open_target(path).application().wiring.wires) == set(stored)
+    assert set(open_target(path).application.wiring.wires) == set(stored)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Candidate:
     def size(self) -> int:
         return self.policy.structure.size
 
-    @property
+    @cached_property
     def loss(self) -> float:
         return float(self.errors.mean())
 

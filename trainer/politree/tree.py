@@ -56,7 +56,7 @@ class Politree(Structure):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        taken = set()
+        taken, depths = set(), list[int]()
         for number, cell in enumerate(self.cells):
             if list(cell.splits) != sorted(set(cell.splits) & set(range(self.inputs))):
                 raise ValueError(f"cell {number} must split on distinct inputs, in order")
@@ -66,7 +66,8 @@ class Politree(Structure):
                 if not exists or cell.parent in taken:
                     raise ValueError(f"cell {number} must hang on a free, earlier partition")
                 taken.add(cell.parent)
-        if max(domain.depth for domain in self.domains) >= MAX_DEPTH:
+            depths.append(depths[cell.parent[0]] + 1 if cell.parent else 0)
+        if max(depths) >= MAX_DEPTH:
             raise ValueError(f"the tree is deeper than the limit of {MAX_DEPTH} cells")
         if self.size > MAX_VALUES:
             raise ValueError(f"the tree has {self.size} leaves; the limit is {MAX_VALUES}")
@@ -122,7 +123,7 @@ class Politree(Structure):
 
     @property
     def size(self) -> int:
-        return len(self.leaves)
+        return sum(2 ** len(cell.splits) for cell in self.cells) - len(self.children)
 
     @property
     def active(self) -> int:
