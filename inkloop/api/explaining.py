@@ -14,7 +14,8 @@ from inkloop.model import ModelSource, read_model
 from inkloop.trainer.arrays import Integers, Matrix
 from inkloop.trainer.chain import normalise
 from inkloop.trainer.chain_words import chain_lines
-from inkloop.trainer.errors import InkloopError, unknown
+from inkloop.trainer.errors import unknown
+from inkloop.trainer.pairs import number
 from inkloop.trainer.rules import Rule, RuleBase, fire, half_span
 from inkloop.trainer.signals import Signal
 
@@ -126,15 +127,7 @@ def _readings(inputs: tuple[Signal, ...], at: Mapping[str, float | str]) -> Matr
     for name, given in at.items():
         if name not in names:
             raise unknown("input", name, names)
-        try:
-            value = float(given)
-        except (TypeError, ValueError):
-            value = math.nan
-        signal = inputs[names.index(name)]
-        if not math.isfinite(value):
-            raise InkloopError(
-                f"--at {name} is {given!r}; give a plain number, such as {signal.high:g}"
-            )
+        signal, value = inputs[names.index(name)], number(f"--at {name}", given)
         row[names.index(name)] = min(max(value, signal.low), signal.high)
     return np.array([row])
 

@@ -8,8 +8,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, NewModel, Seed, command, progress, show
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.pairs import split_pairs
+from inkloop.trainer.pairs import split_pairs, split_spans
 from inkloop.wording import size
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ def fit(
             output,
             inputs=",".join(inputs or []),
             outputs=",".join(outputs or []),
-            ranges={name: _bounds(name, text) for name, text in split_pairs(range or []).items()},
+            ranges=split_spans("--range", range or []),
             plant=plant,
             policy=policy,
             learner=learner,
@@ -86,14 +85,6 @@ def fit(
         f"on {board}, in {result.form} form: {cost}",
         f"next: inkloop hil {shlex.quote(str(output))}",
     )
-
-
-def _bounds(name: str, text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InkloopError(f"--range {name}={text} is not two numbers; write {name}=-1:1") from None
-    return low, high
 
 
 def _miss(miss: "Miss") -> str:

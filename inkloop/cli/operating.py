@@ -1,6 +1,5 @@
 """The commands that drive a rig."""
 
-import math
 import queue
 import signal
 import sys
@@ -18,7 +17,7 @@ from inkloop.cli.hardware import Baud, Pins
 from inkloop.hil.protocol import BAUD
 from inkloop.hil.shell import command_line
 from inkloop.trainer.errors import InkloopError, check_range
-from inkloop.trainer.pairs import split_pairs
+from inkloop.trainer.pairs import number, split_pairs, split_spans
 
 if TYPE_CHECKING:
     from inkloop.api.operating import Connection, Telemetry
@@ -55,7 +54,7 @@ def record(
     as_json: Json = False,
 ) -> None:
     """Excite a rig within your limits, or watch its controller, and log every step."""
-    limits = {name: _limits(name, text) for name, text in split_pairs(excite or []).items()}
+    limits = split_spans("--excite", excite or [])
     with progress() as report, _stopped_gently():
         result = inkloop.record(
             source,
@@ -197,18 +196,4 @@ def _timing(overruns: int, longest: float) -> str:
 
 
 def _numbers(pairs: list[str]) -> dict[str, float]:
-    return {name: _number(name, text) for name, text in split_pairs(pairs).items()}
-
-
-def _number(name: str, text: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    raise InkloopError(f"{name} is {text!r}; give a number, without a unit")
-
-
-def _limits(name: str, text: str) -> tuple[float, float]:
-    low, colon, high = text.partition(":")
-    if not colon:
-        raise InkloopError(f"--excite {name} is {text!r}; give both limits, as in {name}=0:{text}")
-    return _number(name, low), _number(name, high)
+    return {name: number(name, text) for name, text in split_pairs(pairs).items()}
