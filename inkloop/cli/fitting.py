@@ -8,6 +8,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, NewModel, Seed, command, progress, show
+from inkloop.cli.compiling import Form, MaxError, MaxFlash, TargetBoard
 from inkloop.trainer.pairs import split_pairs, split_spans
 from inkloop.wording import size
 
@@ -43,14 +44,10 @@ def fit(
     seed: Seed = 0,
     max_rules: Annotated[int | None, typer.Option(help="The most rules.")] = None,
     max_cells: Annotated[int | None, typer.Option(help="The most cells of a politree.")] = None,
-    form: Annotated[str, typer.Option(help="The program: auto, native or table.")] = "auto",
-    board: Annotated[str, typer.Option(help="The board to be fastest on.")] = "uno",
-    max_error: Annotated[
-        float | None, typer.Option(metavar="PCT", help="RMS error to trade for speed and size.")
-    ] = None,
-    max_flash: Annotated[
-        int | None, typer.Option(metavar="BYTES", help="The most code and tables.")
-    ] = None,
+    form: Form = "auto",
+    board: TargetBoard = "uno",
+    max_error: MaxError = None,
+    max_flash: MaxFlash = None,
     as_json: Json = False,
 ) -> None:
     """Learn a policy from a log of examples, and report its error on held-out rows."""

@@ -63,7 +63,7 @@ def test_a_mistake_in_the_description_is_named_before_any_build(cli, tmp_path, o
         ("0:9", "9", "give both limits"),
         ("0:9", "0:300", "give limits from -255 to 255"),
         ("0:9", "9:0", "the lower first"),
-        ("0:9", "0:nan", "give a number"),
+        ("0:9", "0:nan", "give a plain number"),
         ("drive=", "driv=", "did you mean drive?"),
         ("--seconds 5", "--seconds 1e9", "it must be from 0.02 to 40,000"),
         ("--seconds 5", "--seconds nan", "seconds is nan"),
