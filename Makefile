@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEBIAN := gcc g++ gcc-avr avr-libc simavr libsimavr-dev libelf-dev arduino-core-avr avrdude \
-	chromium cppcheck fuzzylite
+	chromium cmake cppcheck fuzzylite
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint debian clean
