@@ -94,7 +94,7 @@ class Application:
 
     @property
     def row_words(self) -> int:
-        return 1 + len(self.sensors) + 2 * len(self.actuators) + len(self.set_points)
+        return row_words(len(self.sensors), len(self.actuators), len(self.set_points))
 
     def steps_in(self, seconds: float, most: int = 2**32 - 1) -> int:
         check_range("seconds", seconds, self.period, math.floor(most * self.period))
@@ -127,6 +127,11 @@ class Application:
         times = self.stall, self.hang, self.period
         digest = cache.digest(self.model_hash, ends, tables, limits, times)
         return f"{int(digest[:8], 16) | 2**31:08x}"
+
+
+def row_words(inputs: int, outputs: int, set_points: int) -> int:
+    """A row of the log opens with its tick, and has each output as computed and as applied."""
+    return 1 + inputs + 2 * outputs + set_points
 
 
 def application(

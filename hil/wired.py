@@ -12,7 +12,7 @@ import numpy as np
 
 from inkloop.codegen.units import conversion
 from inkloop.hil import process
-from inkloop.hil.application import REPLY_BYTES
+from inkloop.hil.application import REPLY_BYTES, row_words
 from inkloop.hil.boards import simavr
 from inkloop.hil.connection import port_of
 from inkloop.trainer.arrays import Vector
@@ -232,5 +232,5 @@ def _numbers(wiring: Wiring, name: str) -> list[int]:
 def _patience(wiring: Wiring) -> float:
     """Seconds in which the chip logs well under one reply's worth of rows."""
     rig = wiring.rig
-    row_bytes = 2 * (1 + len(rig.inputs) + 2 * len(rig.outputs) + len(rig.set_points))
+    row_bytes = 2 * row_words(len(rig.inputs), len(rig.outputs), len(rig.set_points))
     return max(min(REPLY_BYTES / row_bytes * rig.period, wiring.options.silence) / 4, 0.003)

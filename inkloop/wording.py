@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from inkloop.trainer.text import counted
+
 if TYPE_CHECKING:
     from inkloop.api.evaluation import Evaluation
     from inkloop.trainer.response import Response
@@ -9,7 +11,7 @@ if TYPE_CHECKING:
 
 def size(rules: int, cells: int | None) -> str:
     counts = {"cell": cells, "rule": rules}
-    return ", ".join(f"{n} {kind}{'s' * (n != 1)}" for kind, n in counts.items() if n is not None)
+    return ", ".join(counted(n, kind) for kind, n in counts.items() if n is not None)
 
 
 def score_line(mean: float, interval: tuple[float, float] | None, success: float | None) -> str:

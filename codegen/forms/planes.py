@@ -13,12 +13,13 @@ from typing import get_args
 import numpy as np
 
 from inkloop.codegen.builder import Builder
-from inkloop.codegen.forms.style import Bits, Lowered, Style, counted, fixed_point
+from inkloop.codegen.forms.style import Bits, Lowered, Style, fixed_point
 from inkloop.codegen.ops import HIGHEST, LOWEST, ONE, Cells
 from inkloop.trainer.arrays import Integers, Matrix
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.signals import Signal
+from inkloop.trainer.text import counted
 
 WINDOW = 4
 """Gaussian sets that fire at once: the next ones out weigh less than 2^-16."""

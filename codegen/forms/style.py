@@ -42,10 +42,6 @@ class Lowered:
     """How it is computed, for people."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def fixed_point(parts: list[Matrix], unit: int = 1) -> tuple[list[Integers], int]:
     """Round tables to multiples of `unit`, with the least headroom at which their sum fits."""
     peak = sum(float(np.abs(part).max()) for part in parts)

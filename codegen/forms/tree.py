@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from inkloop.codegen.builder import Builder
-from inkloop.codegen.forms.style import Lowered, Style, counted, fixed_point
+from inkloop.codegen.forms.style import Lowered, Style, fixed_point
 from inkloop.codegen.ops import CURVE_SPANS, HIGHEST, LOWEST, ONE
 from inkloop.trainer.arrays import Matrix
 from inkloop.trainer.chain import Chain
 from inkloop.trainer.politree.tree import Politree
+from inkloop.trainer.text import counted
 
 MAX_UNROLLED = 320
 """Interpolations: about half of an Uno's flash."""

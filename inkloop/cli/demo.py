@@ -1,6 +1,5 @@
 """The first command to try."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, command, progress, show
+from inkloop.hil.shell import command_line
 
 
 @command("inkloop demo -o demo")
@@ -31,7 +31,7 @@ def demo(
         "",
         *hardware.summary(result.verified),
         "",
-        f"next: inkloop explain {shlex.quote(str(result.trained.path))}",
+        f"next: {command_line('explain', result.trained.path)}",
         reporting.open_line(result.reported.path),
     )
     if not result.passed:

@@ -1,6 +1,5 @@
 """The `init` command."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, command, show
+from inkloop.hil.shell import command_line
 
 
 @command("inkloop init heater.toml")
@@ -18,5 +18,5 @@ def init(
 ) -> None:
     """Write a commented description of a plant, for you to edit."""
     result = inkloop.init(output or file)
-    following = f"inkloop train {shlex.quote(str(result.path))} -o model.json"
+    following = command_line("train", result.path, ["-o", "model.json"])
     show(result, as_json, f"wrote {result.path}", f"next: edit it, then run {following}")

@@ -1,6 +1,5 @@
 """The command that learns from a log."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ import typer
 import inkloop
 from inkloop.cli.app import Json, NewModel, Seed, command, progress, show
 from inkloop.cli.compiling import Form, MaxError, MaxFlash, TargetBoard
+from inkloop.hil.shell import command_line
 from inkloop.trainer.pairs import split_pairs, split_spans
 from inkloop.wording import size
 
@@ -80,7 +80,7 @@ def fit(
         *map(_miss, result.errors),
         None if result.return_mean is None else f"on {plant}: return {result.return_mean:.5g}",
         f"on {board}, in {result.form} form: {cost}",
-        f"next: inkloop hil {shlex.quote(str(output))}",
+        f"next: {command_line('hil', output)}",
     )
 
 

@@ -1,6 +1,5 @@
 """The command that fits a plant to a log."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import Json, command, progress, show
+from inkloop.hil.shell import command_line
 
 if TYPE_CHECKING:
     from inkloop.api.identifying import Identified
@@ -74,7 +74,7 @@ def identify(
         if result.unstable
         else None,
         *(f"warning: {warning}" for warning in result.warnings),
-        f"next: inkloop train {shlex.quote(str(output))} -o model.json",
+        f"next: {command_line('train', output, ['-o', 'model.json'])}",
     )
 
 

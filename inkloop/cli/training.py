@@ -1,6 +1,5 @@
 """The commands that learn on a plant."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ import typer
 import inkloop
 from inkloop.cli.app import INTERRUPTED, Json, NewModel, Seed, command, progress, show
 from inkloop.cli.completion import names_in, plant_names
+from inkloop.hil.shell import command_line
 from inkloop.trainer.pairs import split_pairs
 from inkloop.wording import score_line, size
 
@@ -76,13 +76,13 @@ def train(
             progress=report,
         )
     following = "eval" if result.interrupted else "hil"
-    model, page = shlex.quote(str(output)), shlex.quote(str(output.with_suffix(".html")))
+    seeing = command_line("report", output, ["-o", output.with_suffix(".html")])
     show(
         result,
         as_json,
         *summary(result),
-        f"see it: inkloop report {model} -o {page}",
-        f"next: inkloop {following} {model}",
+        f"see it: {seeing}",
+        f"next: {command_line(following, output)}",
     )
     if result.interrupted:
         raise typer.Exit(INTERRUPTED)

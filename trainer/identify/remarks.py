@@ -10,6 +10,7 @@ from inkloop.trainer.identify.solver import free_dead_bands
 from inkloop.trainer.rigs.description import Rig, Transfer
 from inkloop.trainer.rigs.equations import Equations
 from inkloop.trainer.rigs.plant import rig_plant
+from inkloop.trainer.text import counted
 
 DOUBTFUL = 60.0
 """A fit, in percent."""
@@ -28,7 +29,7 @@ def summary(rig: Rig) -> list[str]:
 def _path(path: Transfer) -> str:
     words = [f"gain {path.numerator[-1]:.4g}", *_modes(np.roots(path.denominator))]
     zeros = len(path.numerator) - 1
-    words += [f"{zeros} zero{'s' * (zeros > 1)}"] if zeros else []
+    words += [counted(zeros, "zero")] if zeros else []
     words += [f"{path.delay:.3g} s more delay"] if path.delay else []
     return ", ".join(words)
 

@@ -44,11 +44,10 @@ class Budget:
 
 
 def default_steps(plant: Plant) -> int:
-    if plant.compiled and plant.described:
-        # Its steps cost more, and most of the way is made by the linear gains.
-        return int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS)) // 2
     if plant.compiled:
-        return int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
+        steps = int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
+        # A described plant's steps cost more, and most of the way is made by the linear gains.
+        return steps // 2 if plant.described else steps
     return int(_within(STEPS_A_GAIN * _gains(plant), PYTHON_STEPS))
 
 

@@ -61,12 +61,17 @@ def _tuned_apart(job: Job, steps: float, seconds: float) -> tuple[Controller, in
     """The controller, and the steps that it took."""
     steps = max(min(steps, BASELINE_STEPS[job.plant.compiled]), 1)
     own = Job(job.plant, job.family, job.rng, 2 * steps, max(seconds, 1e-3), workers=job.workers)
-    with Runner(own) as runner, suppress(Spent):
+    episodes = int(np.clip(steps / 10 / job.plant.horizon, 4, 50))
+    return tune_alone(own, episodes, steps), own.steps
+
+
+def tune_alone(job: Job, episodes: int, steps: float) -> Controller:
+    """Survey the plant and tune a linear controller, as the whole of a job."""
+    with Runner(job) as runner, suppress(Spent):
         found = survey(runner)
-        episodes = int(np.clip(steps / 10 / job.plant.horizon, 4, 50))
         tune_linear(Contest(runner, episodes, found.floor), found, steps)
-    assert own.best is not None
-    return own.best.controller, own.steps
+    assert job.best is not None
+    return job.best.controller
 
 
 def _drawn(

@@ -10,11 +10,8 @@ from inkloop.trainer.chain import Chain
 from inkloop.trainer.controller import Controller
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.job import Job
-from inkloop.trainer.learners.contest import Contest
-from inkloop.trainer.learners.linear import tune_linear
-from inkloop.trainer.learners.survey import survey
+from inkloop.trainer.learners.linear import tune_alone
 from inkloop.trainer.plant import Plant
-from inkloop.trainer.runner import Runner, Spent
 
 EPISODES, STEPS = 5000, (2_000_000, 10_000_000)
 """The search gets that many episodes, within those bounds."""
@@ -48,9 +45,4 @@ def tuned_pid(
     if plant.described:
         plant = replace(plant, described=pid_chain(plant.described))
     job = Job(plant, Planes, np.random.default_rng(seed), workers=workers)
-    with Runner(job) as runner, suppress(Spent):
-        found = survey(runner)
-        budget = steps or float(np.clip(EPISODES * plant.horizon, *STEPS))
-        tune_linear(Contest(runner, 50, found.floor), found, budget)
-    assert job.best is not None
-    return job.best.controller
+    return tune_alone(job, 50, steps or float(np.clip(EPISODES * plant.horizon, *STEPS)))
