@@ -19,13 +19,13 @@ from chip_measure import BOARDS, ENTRIES, Measured, measure, measure_program, tr
 from chip_rivals import Rival, Surface, emlearn_network, emlearn_tree, hand_table
 
 import inkloop
-from inkloop.api.compiling import CORES
-from inkloop.codegen.costs import cost
-from inkloop.codegen.lowering import lower
-from inkloop.codegen.program import Program
-from inkloop.codegen.reference import Reference
-from inkloop.model import Model, read_model
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.api.compile import CORES
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.ir.reference import Reference
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.model import Model, read_model
+from inkloop.codegen.optimize.costs import cost
 
 SAMPLES, CHECKED = 5000, 4000
 SURFACES: dict[str, Surface] = {

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inkloop.codegen.emit import headers
-from inkloop.codegen.program import Program
-from inkloop.codegen.reference import Reference
+from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.ir.reference import Reference
 from inkloop.hil.probe import Run, run_c
 
 HERE = Path(__file__).parent

@@ -10,7 +10,7 @@ import numpy as np
 from chip_measure import HERE
 from numpy.typing import NDArray
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 
 Surface: TypeAlias = Callable[[Matrix], Vector]
 

@@ -21,15 +21,15 @@ from pathlib import Path
 import numpy as np
 
 import inkloop
-from inkloop.codegen.lowering import lower
-from inkloop.model import Origin, make_model, write_model
-from inkloop.trainer.chain import Chain
-from inkloop.trainer.controller import Controller, Policy
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.model import Origin, make_model, write_model
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.regression import normal_equations
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.politree.tree import Cell, Politree
-from inkloop.trainer.regression import sums
-from inkloop.trainer.signals import Signal
-from inkloop.trainer.structure import Structure
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 ROWS = 1_000_000
@@ -90,9 +90,11 @@ def write_inputs() -> None:
     for name, structure in STRUCTURES.items():
         points = rng.uniform(-1, 1, (20_000, structure.features))
         wanted = np.tanh(points @ rng.normal(0, 2 / np.sqrt(structure.features), points.shape[1]))
-        values = sums(structure, points, wanted[:, None], np.ones(len(points))).solve(1e-6)
+        values = normal_equations(structure, points, wanted[:, None], np.ones(len(points))).solve(
+            1e-6
+        )
         signals = [Signal(name=f"x{i}", low=-1, high=1) for i in range(structure.features + 1)]
-        learned = Controller(
+        learned = FloatController(
             Chain(inputs=signals[1:], outputs=signals[:1]), Policy(structure, values)
         )
         write_model(make_model(learned, lower(learned), Origin(learner="auto")), f"{name}.json")

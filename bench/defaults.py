@@ -27,13 +27,13 @@ import numpy as np
 from own_plants import PLANTS
 
 import inkloop
-from inkloop.model import Model
-from inkloop.trainer.control_kernel import control_kernel
-from inkloop.trainer.controller import Controller
+from inkloop.codegen.model import Model
+from inkloop.trainer.controller.control_kernel import control_kernel
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.regression import least_squares
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners.budget import default_steps
 from inkloop.trainer.plants import open_plant
-from inkloop.trainer.regression import least_squares
 from inkloop.trainer.rollout import run
 
 TARGETS = {
@@ -143,7 +143,7 @@ def rollouts(options: argparse.Namespace) -> None:
     plant, points = open_plant("pendulum"), np.random.default_rng(0).uniform(-1, 1, (999, 2))
     for planes in (Planes.simplest(2), Planes(sets=(2, 2), knots=(9, 9))):
         policy = least_squares(planes, points, points @ [[1.0], [0.5]])
-        kernel = control_kernel(Controller(plant.chain, policy))
+        kernel = control_kernel(FloatController(plant.chain, policy))
         ours = _rate(lambda kernel=kernel: int(run(plant, kernel, range(20_000)).steps.sum()))
         print(f"{planes.counts['rules']} rules, {planes.size} knots: {ours / 1e6:.1f} M steps/s")
     plain = _rate(lambda: _plain_loop(policy.values.reshape(2, 2, 9).tolist()))

@@ -5,12 +5,12 @@ python bench/hil_footprint.py MODEL
 
 import sys
 
-from inkloop.codegen.program import Program
-from inkloop.hil import project
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.model import read_model
 from inkloop.hil.boards import find_board
-from inkloop.hil.elf import read_contents
-from inkloop.hil.firmware import agent_project
-from inkloop.model import read_model
+from inkloop.hil.build import project
+from inkloop.hil.build.agent import agent_project
+from inkloop.hil.build.elf import read_contents
 
 ECHO = """#include <Arduino.h>
 void setup() { Serial.begin(115200); }

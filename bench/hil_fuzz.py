@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from inkloop.codegen.emit import headers
-from inkloop.codegen.program import Program
-from inkloop.hil import cache
-from inkloop.model import read_model
+from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.model import read_model
+from inkloop.hil.build import cache
 
 
 def build(program: Program, folder: Path, compiler: Sequence[str]) -> Path:

@@ -17,16 +17,17 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from inkloop.codegen.emit import headers
-from inkloop.codegen.program import Program
-from inkloop.hil import checks, project
+from inkloop.base.errors import InkloopError
+from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.model import read_model
 from inkloop.hil.boards import find_board
-from inkloop.hil.cache import write
-from inkloop.hil.connection import start_emulator
-from inkloop.hil.device import open_device
-from inkloop.hil.firmware import agent_project
-from inkloop.model import read_model
-from inkloop.trainer.errors import InkloopError
+from inkloop.hil.build import project
+from inkloop.hil.build.agent import agent_project
+from inkloop.hil.build.cache import write
+from inkloop.hil.build.install import start_emulator
+from inkloop.hil.checks import checks
+from inkloop.hil.checks.device import open_device
 
 _JUDGE = Path(__file__).resolve().with_suffix(".c")
 # With no fused multiply-add to guard against, dropping volatile lets the loops be vectorised.

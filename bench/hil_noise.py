@@ -11,9 +11,9 @@ from pathlib import Path
 from hil_line import Line, Noise
 
 import inkloop
-from inkloop.api.hardware import Verified, hil
-from inkloop.hil.checks import VECTORS
-from inkloop.model import ModelSource
+from inkloop.api.hil import Verified, hil
+from inkloop.codegen.model import ModelSource
+from inkloop.hil.checks.checks import VECTORS
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,12 @@ from typing import Any
 from unittest.mock import MagicMock, patch
 
 import inkloop
-from inkloop.hil import elf, frames, link, protocol
-from inkloop.hil.application import Application
-from inkloop.hil.golden import read_golden
-from inkloop.hil.protocol import Identity, Request
-from inkloop.model import Model
+from inkloop.codegen.model import Model
+from inkloop.hil.app.config import Application
+from inkloop.hil.build import elf
+from inkloop.hil.checks.golden import read_golden
+from inkloop.hil.link import frames, link, protocol
+from inkloop.hil.link.protocol import Identity, Request
 
 ODD = [None, True, -1, 1.5, 1e400, 2**70, 40_000, "", "1", "\ud800", [], {}, [[]], [[[]]], [None]]
 
@@ -41,7 +42,7 @@ class Samples:
 
 
 def samples(model: Path, folder: Path) -> Samples:
-    from inkloop.api.wiring import open_target
+    from inkloop.hil.target import open_target
 
     target = open_target(model)
     assert target.model
@@ -130,12 +131,12 @@ class Liar:
 
 
 def replies_of_the_agent(given: Samples, draw: random.Random) -> None:
-    from inkloop.hil.checks import CHECKS
+    from inkloop.hil.checks.checks import CHECKS
 
     program = given.model.program
     widths = len(program.inputs), len(program.outputs), program.features, program.actions
     liar = Liar(Identity("agent", program.hash, "cycles", True, *widths, 1, 59, 59, 63), draw)
-    with patch.multiple("inkloop.hil.device", Link=lambda _: liar, Port=MagicMock()):
+    with patch.multiple("inkloop.hil.checks.device", Link=lambda _: liar, Port=MagicMock()):
         checks = [draw.choice(list(CHECKS))]
         result = inkloop.hil(given.model, port="liar", checks=checks, vectors=40, sweep=40)
     assert not result.passed
@@ -147,8 +148,8 @@ def replies_of_the_app(given: Samples, draw: random.Random) -> None:
         Identity("record", given.model.hash, None, False, 1, 1, low, high, 0, 9, 200, 0), draw
     )
     with (
-        patch.multiple("inkloop.api.operating", Link=lambda _: liar, ports=MagicMock()),
-        patch("inkloop.hil.loop.NAP_SECONDS", 0),
+        patch.multiple("inkloop.hil.app.connection", Link=lambda _: liar, ports=MagicMock()),
+        patch("inkloop.hil.app.client.NAP_SECONDS", 0),
     ):
         if draw.random() < 0.5:
             inkloop.run(given.model, port="liar")

@@ -15,13 +15,13 @@ import numpy as np
 from hil_line import Line
 
 import inkloop
-from inkloop.hil import vectors
-from inkloop.hil.checks import FULL_SWEEP, SWEEP_LENGTH
-from inkloop.hil.connection import Running
-from inkloop.hil.device import Device, open_device
-from inkloop.hil.protocol import POLICY
-from inkloop.hil.sweep import covering
-from inkloop.trainer.signals import INT16
+from inkloop.hil.build.install import Running
+from inkloop.hil.checks import vectors
+from inkloop.hil.checks.checks import FULL_SWEEP, SWEEP_LENGTH
+from inkloop.hil.checks.device import Device, open_device
+from inkloop.hil.checks.sweep import covering
+from inkloop.hil.link.protocol import POLICY
+from inkloop.trainer.controller.signals import INT16
 
 HERTZ = 16_000_000
 BYTES_PER_SECOND = HERTZ / 1360

@@ -16,10 +16,10 @@ import numpy as np
 from scipy import signal
 
 import inkloop
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 
 if TYPE_CHECKING:
-    from inkloop.api.identifying import Identified
+    from inkloop.api.identify import Identified
 
 FINE = 10
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 import inkloop
-from inkloop.api.evaluation import Evaluation
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.api.eval import Evaluation
+from inkloop.base.arrays import Matrix, Vector
 
 HOLD, STARTS = 50_000, 10
 VARIANTS: tuple[Mapping[str, object], ...] = (

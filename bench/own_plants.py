@@ -5,15 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inkloop.trainer.kernel import FAILED, RESERVED, RUNNING, Exported, Kernel, Pointer, uniform
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.signals import Signal
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import (
+    FAILED,
+    RESERVED,
+    RUNNING,
+    CompiledKernel,
+    Kernel,
+    Pointer,
+    uniform,
+)
+from inkloop.trainer.plants.plant import Plant
 
 X = RESERVED
 MEMORY = RESERVED + 16
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     """`data` holds the number of readings, then the bounds of each one's start."""
     for i in range(int(data[0])):
@@ -21,7 +29,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _levitator(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """Unstable and one-sided: a ball under a magnet that can only pull."""
     s[X + 1] += 0.002 * (9.8 - 9.8 * (u[0] * 0.02 / s[X]) ** 2)
@@ -30,7 +38,7 @@ def _levitator(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING if 0.005 < s[X] < 0.035 else FAILED
 
 
-@Exported
+@CompiledKernel
 def _tank(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """One-sided: a pump fills a tank that drains by itself."""
     s[X] = max(s[X] + 0.5 * (0.0006 * u[0] - 0.02 * math.sqrt(s[X])), 0.0)
@@ -38,7 +46,7 @@ def _tank(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _delayed(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """A mass pushed six samples late."""
     for i in range(X + 8, X + 2, -1):
@@ -50,7 +58,7 @@ def _delayed(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _dead_band(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """A motor that does not move below 40% of its drive, with a reward in the millions."""
     drive = math.copysign(max(abs(u[0]) - 100.0, 0.0), u[0])
@@ -60,7 +68,7 @@ def _dead_band(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _two_heaters(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """Two outputs: coupled, radiating plates with different set points."""
     flow = 0.02 * (s[X] - s[X + 1])
@@ -72,7 +80,7 @@ def _two_heaters(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _piezo(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """Tiny units: a stiffening stage in nanometres, with a reward near 1e-18."""
     s[X + 1] += 1e-5 * (u[0] * 2e-3 - 4e6 * s[X] * (1.0 + (s[X] / 5e-9) ** 2) - 50.0 * s[X + 1])
@@ -81,7 +89,7 @@ def _piezo(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _crane(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """A trolley must stop at zero without swinging its load."""
     s[X + 1] += 0.05 * u[0]
@@ -94,7 +102,7 @@ def _crane(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _van_der_pol(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """A limit cycle to be quenched with little effort."""
     s[X + 1] += 0.05 * ((1.0 - s[X] ** 2) * s[X + 1] - s[X] + u[0])
@@ -103,7 +111,7 @@ def _van_der_pol(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _chain_of_masses(data: Pointer, s: Pointer, u: Pointer, out: Pointer) -> int:
     """Eight inputs and two outputs: four masses on springs, pushed at both ends."""
     for i in range(4):
@@ -122,7 +130,7 @@ Bounds = tuple[float, float]
 
 
 def _plant(
-    step: Exported, inputs: list[tuple[Bounds, Bounds]], outputs: list[Bounds], horizon: int
+    step: CompiledKernel, inputs: list[tuple[Bounds, Bounds]], outputs: list[Bounds], horizon: int
 ) -> Callable[[str], Plant]:
     """Each input is its range and the bounds of its start."""
     data = np.array([len(inputs), *(edge for _, start in inputs for edge in start)], dtype=float)

@@ -12,12 +12,12 @@ from statistics import median
 import numpy as np
 
 import inkloop
-from inkloop.api.evaluation import Evaluation
-from inkloop.api.training import Trained
-from inkloop.codegen.lowering import lower
-from inkloop.codegen.reference import Reference
-from inkloop.model import Origin, make_model
-from inkloop.trainer.job import Job
+from inkloop.api.eval import Evaluation
+from inkloop.api.train import Trained
+from inkloop.codegen.ir.reference import Reference
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.model import Origin, make_model
+from inkloop.trainer.learners.job import Job
 from inkloop.trainer.plants import open_plant
 from inkloop.trainer.politree.hnfp import learn
 from inkloop.trainer.politree.hnfp_options import ORIGINAL

@@ -13,14 +13,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import inkloop
-from inkloop.codegen.reference import Reference
-from inkloop.trainer.control_kernel import control_kernel
+from inkloop.codegen.ir.reference import Reference
+from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.kernel import Kernel
-from inkloop.trainer.learners.pid import pid_chain, tuned_pid
-from inkloop.trainer.plant import Plant, Stress
+from inkloop.trainer.learners.baselines import pid_chain, tuned_pid
 from inkloop.trainer.plants import open_plant
-from inkloop.trainer.rigs.files import read_rig
+from inkloop.trainer.plants.plant import Plant, Stress
 from inkloop.trainer.rigs.plant import STRETCHES
+from inkloop.trainer.rigs.toml import read_rig
 from inkloop.trainer.rollout import run, trace
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -66,7 +66,7 @@ def report(name: str, seed: int) -> None:
     costs = {"ours": cost(plant, ours), "PID": cost(plant, pid)}
     if plant.chain.drives:
         bare = pid_chain(plant.chain).model_copy(update={"drives": ()})
-        uncompensated = tuned_pid(replace(plant, described=bare), seed)
+        uncompensated = tuned_pid(replace(plant, signal_chain=bare), seed)
         costs["PID without dead-band compensation"] = cost(plant, control_kernel(uncompensated))
     assert trained.linear_return_mean is not None and trained.return_mean is not None
     linear = (plant.horizon - trained.linear_return_mean) / (plant.horizon - trained.return_mean)

@@ -8,19 +8,19 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from inkloop.trainer.arrays import Matrix
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import (
     RESERVED,
     RUNNING,
-    Exported,
+    CompiledKernel,
     Kernel,
     Pointer,
     python_controller,
     uniform,
 )
-from inkloop.trainer.plant import Plant
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import trace
-from inkloop.trainer.signals import Signal
 
 NAME, HORIZON, PERIOD, MAX_RATE, MAX_TORQUE = "Pendulum-v1", 200, 0.05, 8.0, 2.0
 RESETS = range(10_000, 10_100)
@@ -43,7 +43,7 @@ def advance(angle: Any, rate: Any, torque: Any) -> tuple[Any, Any, Any]:
     return angle + PERIOD * rate, rate, reward
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     drawn = math.isnan(start[0])
     state[ANGLE] = uniform(state, -math.pi, math.pi) if drawn else start[0]
@@ -52,7 +52,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     state[ANGLE], state[RATE], out[3] = advance(state[ANGLE], state[RATE], action[0])
     out[0], out[1], out[2] = math.cos(state[ANGLE]), math.sin(state[ANGLE]), state[RATE]

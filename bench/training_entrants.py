@@ -27,13 +27,13 @@ def _inkloop(compiled: bool, seed: int, check: Check) -> None:
     import numpy as np
 
     from inkloop.trainer.families import FAMILIES
-    from inkloop.trainer.job import Job, Learned
     from inkloop.trainer.learners import LEARNERS
     from inkloop.trainer.learners.budget import default_steps
+    from inkloop.trainer.learners.job import Job, Learned
 
     def integer_program(learned: Learned) -> Any:
-        from inkloop.codegen.lowering import lower
-        from inkloop.codegen.reference import Reference
+        from inkloop.codegen.ir.reference import Reference
+        from inkloop.codegen.lower.lowering import lower
 
         reference = Reference(lower(learned.controller))
         return lambda seen: reference.steps_float(seen)[1]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from inkloop.codegen.emit import environment
-from inkloop.trainer.chain import Chain
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.rules import FuzzySet, Rule, RuleBase
-from inkloop.trainer.signals import Signal
+from inkloop.base.errors import InkloopError
+from inkloop.codegen.c.emit import environment
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase
+from inkloop.trainer.controller.signals import Signal
 
 NARROWEST = 2e-4
 """fuzzylite takes numbers within 1e-6 to be equal, which is 0.5% of a set this wide."""

@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass
 
-from inkloop.hil import cache, ports
+from inkloop.base.errors import InkloopError
 from inkloop.hil.boards import EMULATED
 from inkloop.hil.boards.board import Board, python_package
-from inkloop.trainer.errors import InkloopError
+from inkloop.hil.build import cache
+from inkloop.hil.link import ports
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inkloop.hil import cache, process, project
+from inkloop.base.errors import InkloopError
 from inkloop.hil.boards import emulated_board
-from inkloop.hil.elf import Contents, read_contents
-from inkloop.trainer.errors import InkloopError
+from inkloop.hil.build import cache, process, project
+from inkloop.hil.build.elf import Contents, read_contents
 
 
 @dataclass(frozen=True)

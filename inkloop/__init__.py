@@ -7,57 +7,57 @@ from importlib import import_module as _import
 from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
 
-from inkloop.cache_home import ensure_cache_home as _ensure_cache_home
-from inkloop.trainer.errors import CheckFailed, InkloopError
+from inkloop.base.cache_home import ensure_cache_home as _ensure_cache_home
+from inkloop.base.errors import CheckFailed, InkloopError
 
 if TYPE_CHECKING:
-    from inkloop.api.compiling import compile as compile
+    from inkloop.api.boards import boards as boards
+    from inkloop.api.compile import compile as compile
+    from inkloop.api.connect import connect as connect
     from inkloop.api.demo import demo as demo
-    from inkloop.api.describing import init as init
-    from inkloop.api.drawing import draw as draw
-    from inkloop.api.evaluation import eval as eval
-    from inkloop.api.explaining import explain as explain
-    from inkloop.api.exporting import export as export
-    from inkloop.api.fitting import fit as fit
-    from inkloop.api.flashing import emulate as emulate
-    from inkloop.api.flashing import flash as flash
-    from inkloop.api.identifying import identify as identify
-    from inkloop.api.machine import boards as boards
-    from inkloop.api.machine import doctor as doctor
-    from inkloop.api.operating import connect as connect
-    from inkloop.api.operating import run as run
-    from inkloop.api.operating import simulate as simulate
-    from inkloop.api.recording import record as record
-    from inkloop.api.reporting import report as report
-    from inkloop.api.running import Controller as Controller
-    from inkloop.api.running import load as load
-    from inkloop.api.sweeping import sweep as sweep
-    from inkloop.api.training import train as train
+    from inkloop.api.doctor import doctor as doctor
+    from inkloop.api.draw import draw as draw
+    from inkloop.api.emulate import emulate as emulate
+    from inkloop.api.eval import eval as eval
+    from inkloop.api.explain import explain as explain
+    from inkloop.api.export import export as export
+    from inkloop.api.fit import fit as fit
+    from inkloop.api.flash import flash as flash
+    from inkloop.api.identify import identify as identify
+    from inkloop.api.init import init as init
+    from inkloop.api.load import Controller as Controller
+    from inkloop.api.load import load as load
+    from inkloop.api.record import record as record
+    from inkloop.api.report import report as report
+    from inkloop.api.run import run as run
+    from inkloop.api.simulate import simulate as simulate
+    from inkloop.api.sweep import sweep as sweep
+    from inkloop.api.train import train as train
 
-_HOMES = {
-    "Controller": "running",
-    "boards": "machine",
-    "compile": "compiling",
-    "connect": "operating",
-    "demo": "demo",
-    "doctor": "machine",
-    "draw": "drawing",
-    "emulate": "flashing",
-    "eval": "evaluation",
-    "explain": "explaining",
-    "export": "exporting",
-    "fit": "fitting",
-    "flash": "flashing",
-    "identify": "identifying",
-    "init": "describing",
-    "load": "running",
-    "record": "recording",
-    "run": "operating",
-    "simulate": "operating",
-    "report": "reporting",
-    "sweep": "sweeping",
-    "train": "training",
-}
+_FUNCTIONS = (
+    "boards",
+    "compile",
+    "connect",
+    "demo",
+    "doctor",
+    "draw",
+    "emulate",
+    "eval",
+    "explain",
+    "export",
+    "fit",
+    "flash",
+    "identify",
+    "init",
+    "load",
+    "record",
+    "report",
+    "run",
+    "simulate",
+    "sweep",
+    "train",
+)
+_HOMES = {name: name for name in _FUNCTIONS} | {"Controller": "load"}
 __all__ = ["CheckFailed", "InkloopError"]
 
 
@@ -77,7 +77,7 @@ class _CallablePackage(_Module):
     """`inkloop.hil` names both a package and a command, so calling the package runs the command."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        return _import("inkloop.api.hardware").hil(*args, **options)
+        return _import("inkloop.api.hil").hil(*args, **options)
 
 
 _ensure_cache_home()

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
 
 if TYPE_CHECKING:
-    from inkloop.api.testing import BoardUnderTest
+    from inkloop.hil.fixture import BoardUnderTest
 
 _SETTINGS = {
     "model": "the model file that the board fixture runs",
@@ -44,7 +44,7 @@ def inkloop_model(pytestconfig: pytest.Config) -> Path:
 @pytest.fixture(scope="session")
 def inkloop_board(pytestconfig: pytest.Config, inkloop_model: Path) -> Iterator["BoardUnderTest"]:
     """The board, flashed once for the whole run."""
-    from inkloop.api.testing import board_under_test
+    from inkloop.hil.fixture import board_under_test
 
     names = ("inkloop_board", "inkloop_port")
     # A port on the command line must not be flashed for a board that only the ini file names.

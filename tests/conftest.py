@@ -33,7 +33,7 @@ def spawn(tmp_path):
         child = subprocess.Popen(
             [sys.executable, "-m", "inkloop", *map(str, words)],
             cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)},
+            env={**os.environ, "PYTHONPATH": str(Path(__file__).with_name("support"))},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

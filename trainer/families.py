@@ -4,10 +4,10 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
-from inkloop.trainer.errors import InkloopError, check_range
+from inkloop.base.errors import InkloopError, check_range
+from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.politree.tree import Politree
-from inkloop.trainer.structure import Structure
 
 FAMILIES: dict[str, type[Structure]] = {"ids": Planes, "politree": Politree}
 StoredStructure: TypeAlias = Annotated[Planes | Politree, Field(discriminator="family")]

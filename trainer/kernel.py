@@ -20,8 +20,8 @@ from llvmlite import ir
 from numba import cfunc, njit, types
 from numba.extending import intrinsic
 
-from inkloop.trainer.arrays import Vector
-from inkloop.trainer.stamp import stamped
+from inkloop.base.arrays import Vector
+from inkloop.trainer.numba_cache import stamped
 
 Pointer: TypeAlias = Any
 """A `double *`. Index it; it has no length."""
@@ -47,7 +47,7 @@ def compiled(function: F) -> F:
     return cast(F, njit(cache=True, nogil=True, error_model="numpy")(stamped(function)))
 
 
-class Exported:
+class CompiledKernel:
     """Decorates a function of the one signature; it is compiled when its address is needed."""
 
     def __init__(self, body: Body, cache: bool = True) -> None:
@@ -84,7 +84,7 @@ class Callback:
 class Kernel:
     """Code, the constants that it reads, and how many doubles of state it needs."""
 
-    code: Exported | Callback
+    code: CompiledKernel | Callback
     data: Vector = field(default_factory=lambda: np.zeros(1))
     memory: int = RESERVED
     inner: "tuple[Kernel, ...]" = ()
@@ -198,7 +198,7 @@ def normal(state: Pointer) -> float:
 
 
 @compiled
-def sound(values: Pointer, count: int) -> bool:
+def is_finite(values: Pointer, count: int) -> bool:
     """Whether none of them is NaN or has diverged."""
     for i in range(count):  # noqa: SIM110 (numba has no generator expressions)
         if not abs(values[i]) < RUNAWAY:

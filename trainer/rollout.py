@@ -6,26 +6,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
-from inkloop.trainer.breakdown import breakdown
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.arrays import Integers, Matrix, Vector
+from inkloop.base.errors import InkloopError
 from inkloop.trainer.kernel import (
     RAISED,
     RESERVED,
     RUNNING,
     SUCCEEDED,
     TIMED_OUT,
-    Exported,
+    CompiledKernel,
     Kernel,
     at,
     call,
     catching,
     compiled,
+    is_finite,
     reraising,
     short_loops,
-    sound,
 )
-from inkloop.trainer.plant import Plant
+from inkloop.trainer.plants.errors import plant_error
+from inkloop.trainer.plants.plant import Plant
 
 SLICE = 1_000_000
 """Steps after which the loop returns to Python, so that Ctrl-C is heard."""
@@ -130,7 +130,7 @@ def _episodes(
     if starts is None:
         starts = np.full((len(seeds), 1), math.nan)
     # A Python kernel has one state of its own, and a log is written one episode at a time.
-    interleave = plant.compiled and isinstance(controller.code, Exported) and not width
+    interleave = plant.compiled and isinstance(controller.code, CompiledKernel) and not width
     lanes = LANES if interleave else 1
     # The last readings, the actions, then the new readings and the reward: a row of the log.
     rows, states = np.zeros((lanes, 2 * inputs + outputs + 1)), np.empty((lanes, plant.step.memory))
@@ -154,7 +154,7 @@ def _episodes(
                 begun,
             )
         if raised or broken != IDLE:
-            raise breakdown(plant, raised, states[broken], rows[broken], step)
+            raise plant_error(plant, raised, states[broken], rows[broken], step)
         logs.append(log[:logged])
     return table, logs
 
@@ -203,7 +203,7 @@ def _loop(
                 plant[0], controller[0], controller[1] = seeds[episode], seeds[episode], 2.0**40
                 start = at(starts, episode * starts.shape[1])
                 status = call(reset, at(constants, 0), plant, start, after)
-                if status == RAISED or not sound(after, inputs):
+                if status == RAISED or not is_finite(after, inputs):
                     return begun, logged, lane, 0
             busy = True
             for i in range(inputs):
@@ -222,7 +222,7 @@ def _loop(
             after[inputs] = math.nan
             status = call(step, at(constants, 0), plant, at(row, inputs), after)
             outcome[STEPS] += 1
-            if status == RAISED or not sound(after, inputs + 1):
+            if status == RAISED or not is_finite(after, inputs + 1):
                 return begun, logged, lane, int(outcome[STEPS])
             spent += 1
             outcome[RETURN] += after[inputs]

@@ -3,9 +3,9 @@
 import re
 from difflib import get_close_matches
 
+from inkloop.base.errors import InkloopError, unknown
 from inkloop.hil.boards import physical, simavr, unicorn
 from inkloop.hil.boards.board import Board
-from inkloop.trainer.errors import InkloopError, unknown
 
 DEFAULT = "sim-m0"
 EMULATED = {board.id: board for board in (*unicorn.BOARDS, *simavr.BOARDS)}

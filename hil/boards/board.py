@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.extras import install_command
+from inkloop.base.errors import InkloopError
+from inkloop.base.extras import install_command
+from inkloop.codegen.optimize.costs import M0, Core
 
 SIM_PLATFORM = "inkloop-sim"
 SIM_EXTRA = "SCons", "unicorn", "ziglang"
@@ -63,6 +64,8 @@ class Board:
     id: str
     description: str
     platform: str
+    core: Core = M0
+    """What `compile` counts cycles for. An unknown core is taken to be a Cortex-M0."""
     arduino: bool = True
     emulator: Emulator | None = None
 

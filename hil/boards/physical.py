@@ -4,20 +4,29 @@ import json
 from subprocess import TimeoutExpired
 from typing import Any
 
-from inkloop.hil import pio
+from inkloop.base.errors import InkloopError
+from inkloop.codegen.optimize.costs import AVR, M0, M4
 from inkloop.hil.boards.board import Board
-from inkloop.trainer.errors import InkloopError
+from inkloop.hil.build import pio
 
 CATALOGUE_SECONDS = 30
+CORES = {"atmelavr": AVR, "atmelmegaavr": AVR, "teensy": M4}
+"""By PlatformIO's platform."""
+
+
+def _board(id: str, description: str, platform: str) -> Board:
+    return Board(id, description, platform, CORES.get(platform, M0))
+
+
 COMMON = (
-    Board("uno", "Arduino Uno", "atmelavr"),
-    Board("nanoatmega328", "Arduino Nano, old bootloader", "atmelavr"),
-    Board("nanoatmega328new", "Arduino Nano", "atmelavr"),
-    Board("megaatmega2560", "Arduino Mega 2560", "atmelavr"),
-    Board("leonardo", "Arduino Leonardo", "atmelavr"),
-    Board("esp32dev", "Espressif ESP32 Dev Module", "espressif32"),
-    Board("pico", "Raspberry Pi Pico", "raspberrypi"),
-    Board("teensy40", "Teensy 4.0", "teensy"),
+    _board("uno", "Arduino Uno", "atmelavr"),
+    _board("nanoatmega328", "Arduino Nano, old bootloader", "atmelavr"),
+    _board("nanoatmega328new", "Arduino Nano", "atmelavr"),
+    _board("megaatmega2560", "Arduino Mega 2560", "atmelavr"),
+    _board("leonardo", "Arduino Leonardo", "atmelavr"),
+    _board("esp32dev", "Espressif ESP32 Dev Module", "espressif32"),
+    _board("pico", "Raspberry Pi Pico", "raspberrypi"),
+    _board("teensy40", "Teensy 4.0", "teensy"),
 )
 """Known without asking PlatformIO."""
 
@@ -38,7 +47,7 @@ def look_up(id: str) -> Board | None:
         entries = [entry for entry in catalogue(installed=installed) if entry["id"] == id]
         for entry in entries:
             if "arduino" in (entry.get("frameworks") or ()):
-                return Board(id, entry["name"], entry["platform"])
+                return _board(id, entry["name"], entry["platform"])
         if entries:
             raise InkloopError(
                 f"{id} has no Arduino core, which the agent needs; "

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from inkloop.hil import cache, process
+from inkloop.base.errors import InkloopError
+from inkloop.codegen.optimize.costs import AVR
 from inkloop.hil.boards.board import SCONS, SIM_PLATFORM, Board, Emulator, Need, executable
-from inkloop.trainer.errors import InkloopError
+from inkloop.hil.build import cache, process
 
 _APT = "sudo apt install gcc gcc-avr avr-libc libsimavr-dev arduino-core-avr avrdude"
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
@@ -44,6 +45,7 @@ BOARDS = (
         "sim-uno",
         "Arduino Uno in simavr; counts cycles",
         SIM_PLATFORM,
+        AVR,
         emulator=Emulator(
             needs=(
                 SCONS,

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from inkloop.api.exporting import Exported, export
-from inkloop.api.hardware import Verified, hil
-from inkloop.api.reporting import Reported, report
-from inkloop.api.training import Trained, train
-from inkloop.codegen.files import FilePath
+from inkloop.api.export import Exported, export
+from inkloop.api.hil import Verified, hil
+from inkloop.api.report import Reported, report
+from inkloop.api.train import Trained, train
+from inkloop.base.files import FilePath
+from inkloop.base.progress import Progress, quiet
 from inkloop.hil.boards import DEFAULT, find_board
-from inkloop.trainer.progress import Progress, quiet
 
 
 @dataclass(frozen=True)

@@ -12,26 +12,35 @@ from typer import Typer
 
 from inkloop.cli.app import app
 
-_GROUPS = (
+_COMMANDS = (
     "demo",
-    "describing",
-    "training",
-    "sweeping",
-    "fitting",
-    "identifying",
-    "compiling",
-    "models",
-    "explaining",
-    "reporting",
-    "hardware",
-    "operating",
+    "init",
+    "train",
+    "sweep",
+    "fit",
+    "identify",
+    "compile",
+    "eval",
+    "export",
+    "explain",
+    "report",
+    "draw",
+    "hil",
+    "flash",
+    "emulate",
+    "boards",
+    "doctor",
+    "record",
+    "run",
+    "simulate",
 )
+"""In the order of --help."""
 
 
 def commands() -> Typer:
     """The application, with every command registered."""
-    for group in _GROUPS:
-        import_module(f"{__name__}.{group}")
+    for name in _COMMANDS:
+        import_module(f"{__name__}.{name}")
     return app
 
 

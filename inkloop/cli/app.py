@@ -7,14 +7,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Annotated, Any, ParamSpec
 
 import typer
 
 import inkloop
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.progress import Progress, Status
+from inkloop.base.errors import InkloopError
+from inkloop.base.progress import Progress, Status
 
 P = ParamSpec("P")
 INTERRUPTED = 130
@@ -26,14 +25,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-NewModel = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
-OtherPlant = Annotated[
-    str | None, typer.Option("--plant", help="The plant, if not the one the model was made on.")
-]
-Seed = Annotated[int, typer.Option(help="Chooses the random numbers.")]
 
 
 def _print_version(asked: bool) -> None:

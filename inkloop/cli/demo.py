@@ -1,4 +1,4 @@
-"""The first command to try."""
+"""The `demo` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import inkloop
-from inkloop.cli.app import Json, command, progress, show
-from inkloop.hil.shell import command_line
+from inkloop.base.shell import command_line
+from inkloop.cli.app import command, progress, show
+from inkloop.cli.options import Json
 
 
 @command("inkloop demo -o demo")
@@ -18,21 +19,21 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train a pendulum, export it as C, and prove it on an emulated Cortex-M0."""
-    with progress() as report:
-        result = inkloop.demo(output, progress=report)
-    from inkloop.cli import hardware, reporting, training
+    with progress() as watch:
+        result = inkloop.demo(output, progress=watch)
+    from inkloop.cli import hil, report, train
 
     show(
         result,
         as_json,
-        *training.summary(result.trained),
+        *train.summary(result.trained),
         "",
         *(f"wrote {path}" for path in result.exported.files),
         "",
-        *hardware.summary(result.verified),
+        *hil.summary(result.verified),
         "",
         f"next: {command_line('explain', result.trained.path)}",
-        reporting.open_line(result.reported.path),
+        report.open_line(result.reported.path),
     )
     if not result.passed:
         raise typer.Exit(1)

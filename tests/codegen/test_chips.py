@@ -15,10 +15,10 @@ from chip_measure import BOARDS, measure, measure_program, trying_rows
 from chip_rivals import hand_table
 from random_models import controller_of, odd_table, random_program, random_tree
 
-from inkloop.api.compiling import CORES
-from inkloop.codegen.costs import cost
-from inkloop.codegen.forms.style import Style
-from inkloop.codegen.lowering import lower
+from inkloop.api.compile import CORES
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.lower.style import Style
+from inkloop.codegen.optimize.costs import cost
 from inkloop.trainer.ids.planes import Planes
 
 COUNTS = Path(__file__).with_name("counts.json")

@@ -8,15 +8,15 @@ import pytest
 from random_models import controller_of, random_controller
 
 import inkloop
-from inkloop.codegen.lowering import lower
-from inkloop.codegen.reference import Reference
-from inkloop.model import Origin, make_model, read_model
-from inkloop.trainer.chain import Chain, in_units
-from inkloop.trainer.controller import Controller
+from inkloop.codegen.ir.reference import Reference
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.model import Origin, make_model, read_model
+from inkloop.trainer.controller.chain import Chain, in_units
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.regression import evaluate
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.politree.tree import Politree
-from inkloop.trainer.regression import evaluate
-from inkloop.trainer.signals import Signal
 
 
 def model_of(controller):
@@ -58,7 +58,7 @@ def test_every_variant_is_exact_also_beyond_the_ranges(seed, tmp_path):
         for side in (drawn.chain.inputs, drawn.chain.outputs)
     )
     policy = replace(drawn.policy, values=drawn.policy.values.clip(-4, 4))
-    model = model_of(Controller(Chain(inputs=inputs, outputs=outputs), policy))
+    model = model_of(FloatController(Chain(inputs=inputs, outputs=outputs), policy))
     features = np.random.default_rng(seed).uniform(-1.1, 1.1, (60, len(inputs)))
     features[:20] *= 0.1
     wanted = in_units(model.chain.outputs, evaluate(policy, features.clip(-1, 1)))

@@ -9,9 +9,9 @@ from hil_support import adder, pendulum_model
 
 from inkloop import InkloopError
 from inkloop.hil.boards import EMULATED
-from inkloop.hil.device import open_device
+from inkloop.hil.checks.device import open_device
+from inkloop.hil.link.protocol import CLOCK_OVERFLOW, POLICY, STEP, SWEEP, Request
 from inkloop.hil.probe import run_c
-from inkloop.hil.protocol import CLOCK_OVERFLOW, POLICY, STEP, SWEEP, Request
 
 
 @pytest.fixture(scope="module")

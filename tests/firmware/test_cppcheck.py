@@ -11,13 +11,13 @@ from application_support import described, linear_model
 from random_chains import random_chained
 from stored_models import MODELS
 
-from inkloop.api.wiring import open_target
-from inkloop.codegen.emit import headers
-from inkloop.codegen.lowering import lower
-from inkloop.codegen.packages import platformio
-from inkloop.hil import cache
+from inkloop.codegen.c.emit import headers
+from inkloop.codegen.c.packages import platformio
+from inkloop.codegen.lower.lowering import lower
+from inkloop.codegen.model import read_model
 from inkloop.hil.boards import find_board
-from inkloop.model import read_model
+from inkloop.hil.build import cache
+from inkloop.hil.target import open_target
 
 ROOT = Path(__file__).parents[2]
 FAULT = "\nint planted_{0}(void) {{ const int two[2] = {{0, 0}}; return two[2]; }}\n"

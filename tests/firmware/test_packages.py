@@ -10,10 +10,10 @@ from hil_support import model_of
 from random_models import random_controller
 
 import inkloop
-from inkloop.hil import elf, pio, project
 from inkloop.hil.boards import find_board
-from inkloop.hil.connection import start_emulator
-from inkloop.trainer.signals import Signal
+from inkloop.hil.build import elf, pio, project
+from inkloop.hil.build.install import start_emulator
+from inkloop.trainer.controller.signals import Signal
 
 UNO = find_board("sim-uno")
 INI = "[env:sim-uno]\nplatform = inkloop-sim\nboard = sim-uno\nframework = arduino\n"

@@ -2,8 +2,8 @@ import pytest
 from hil_support import pendulum_model
 
 import inkloop
-from inkloop.hil import link, ports
-from inkloop.model import write_model
+from inkloop.codegen.model import write_model
+from inkloop.hil.link import link, ports
 
 
 @pytest.fixture(scope="session")

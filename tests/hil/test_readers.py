@@ -8,8 +8,9 @@ import pytest
 from application_support import DYNAMICS, FAN, described, linear_model
 
 from inkloop import InkloopError
-from inkloop.hil import elf, golden
-from inkloop.hil.closed_loop import Episode
+from inkloop.hil.build import elf
+from inkloop.hil.checks import golden
+from inkloop.hil.checks.closed_loop import Episode
 
 
 @pytest.fixture(scope="module")

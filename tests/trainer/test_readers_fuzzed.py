@@ -12,18 +12,18 @@ import pytest
 import tomli_w
 
 from inkloop import InkloopError
-from inkloop.api.plants import as_plant
-from inkloop.trainer import logs
+from inkloop.base.options import split_pairs
+from inkloop.base.records import parse_options
+from inkloop.codegen.model_plant import as_plant
 from inkloop.trainer.ids.alm import Options as AlmOptions
 from inkloop.trainer.ids.run import Options as RlidsOptions
-from inkloop.trainer.logs import read_log
-from inkloop.trainer.pairs import split_pairs
+from inkloop.trainer.logs import reader as logs
+from inkloop.trainer.logs.reader import read_log
 from inkloop.trainer.plants import open_plant
 from inkloop.trainer.politree.hnfp_options import Options as HnfpOptions
-from inkloop.trainer.records import parse_options
-from inkloop.trainer.rigs import description
-from inkloop.trainer.rigs.files import read_rig
+from inkloop.trainer.rigs import schema as description
 from inkloop.trainer.rigs.pins import wiring
+from inkloop.trainer.rigs.toml import read_rig
 from inkloop.trainer.rigs.writing import rig_text
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -3,19 +3,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from inkloop.trainer.control_kernel import control_kernel, population
-from inkloop.trainer.controller import Controller
+from inkloop.trainer.controller.control_kernel import control_kernel, population
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.regression import least_squares
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import FAILED, TIMED_OUT, python_controller
 from inkloop.trainer.plants import open_plant
-from inkloop.trainer.regression import least_squares
 from inkloop.trainer.rollout import SLICE, run, trace
 
 
 def linear(plant, gains):
     points = np.random.default_rng(0).uniform(-1, 1, (100, len(gains)))
     policy = least_squares(Planes.simplest(len(gains)), points, points @ np.c_[gains], ridge=1e-14)
-    return Controller(plant.chain, policy)
+    return FloatController(plant.chain, policy)
 
 
 def test_a_gymnasium_rollout_earns_what_a_plain_gymnasium_loop_earns():

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.statistics import noise
-from inkloop.trainer.rigs.description import MAX_DELAY, Dynamics, Rig, SetPoint
 from inkloop.trainer.rigs.linear import channels, linear, response_time
+from inkloop.trainer.rigs.schema import MAX_DELAY, Dynamics, Rig, SetPoint
 
 HEADROOM = 0.6
 """The share of an actuator's range that set points may need. Loads and spread take the rest."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from inkloop.base.files import FilePath
 from inkloop.trainer.identify.recording import MIN_ROWS, Recording
 from inkloop.trainer.identify.statistics import lagged, regress, unexplained
 
@@ -35,6 +36,20 @@ def logged_late(log: Recording) -> bool:
 
 def moved_up(log: Recording) -> Recording:
     return replace(log, commands=np.vstack([log.commands[1:], log.commands[-1:]]))
+
+
+def repaired(logs: list[tuple[FilePath, Recording]]) -> tuple[list[Recording], list[str]]:
+    """Logs of one rig with their faults mended, and a warning for each repair."""
+    mended, warnings = [], []
+    for path, log in logs:
+        found, spikes = despiked(log)
+        mended.append(found)
+        if spikes:
+            warnings.append(f"{path}: lone wild readings were replaced by a neighbour ({spikes})")
+    if logged_late(mended[0]):
+        warnings.append("readings answer a step in its own row, so commands act a row earlier")
+        mended = list(map(moved_up, mended))
+    return mended, warnings
 
 
 def shortcoming(log: Recording) -> str | None:

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
+from inkloop.base.progress import Progress, Status
 from inkloop.trainer.identify.describing import complete
 from inkloop.trainer.identify.faults import shortcoming
 from inkloop.trainer.identify.judging import Fits, evidence, judge
 from inkloop.trainer.identify.parameters import fit_parameters
 from inkloop.trainer.identify.recording import MIN_ROWS, Recording, excerpt
-from inkloop.trainer.identify.simulation import Candidate, Run, started, usual_horizon
+from inkloop.trainer.identify.simulation import CandidateModel, Simulation, started, usual_horizon
 from inkloop.trainer.identify.statistics import fit_pct
 from inkloop.trainer.identify.transfers import fit_transfers
 from inkloop.trainer.identify.unstable import fit_unstable
-from inkloop.trainer.progress import Progress, Status
-from inkloop.trainer.rigs.description import Rig
 from inkloop.trainer.rigs.equations import Equations
+from inkloop.trainer.rigs.schema import Rig
 
 LEARNED = 0.7, 0.6, 0.5
 """The share of a log that the held-out model learns from: the first that leaves some action."""
@@ -71,23 +71,25 @@ def identify(
     return Identification(complete(found.rig, log, base), unstable, horizon, whole, held_out)
 
 
-def _fit(log: Recording, base: Rig | None, functions: Equations | None) -> Candidate:
+def _fit(log: Recording, base: Rig | None, functions: Equations | None) -> CandidateModel:
     if base is not None and functions is not None:
         return fit_parameters(log, base, functions)
     stable = fit_transfers(log, base)
-    fits = fit_pct(log.readings, Run(stable, log).free(), log.spreads)
+    fits = fit_pct(log.readings, Simulation(stable, log).free(), log.spreads)
     # Under feedback, a stable model can mimic an unstable plant, but it predicts it badly.
     other = fit_unstable(log, base, anyway=fits.min() < FAIR) if fits.min() < 98 else None
     if other is None or other.horizon is None:
         return stable
     part, rows = excerpt(log), other.horizon
-    runs = Run(replace(stable, start=None), part), Run(other, part)
+    runs = Simulation(replace(stable, start=None), part), Simulation(other, part)
     rows = max(2, round(rows * log.step / part.step))
-    errors = [np.log(run.errors(rows, run.slack(rows)).std(axis=0) + 1e-9).mean() for run in runs]
+    errors = [
+        np.log(run.errors(rows, run.process_noise(rows)).std(axis=0) + 1e-9).mean() for run in runs
+    ]
     return other if errors[1] < errors[0] + np.log(1.0 if fits.min() < POOR else 0.8) else stable
 
 
-def _check(found: Candidate, log: Recording, whole: Fits) -> None:
+def _check(found: CandidateModel, log: Recording, whole: Fits) -> None:
     commands, answers = " or ".join(log.actuators), evidence(found, log) > CONVINCING
     if found.horizon is not None or found.functions is not None:
         answers[:] = answers.any()

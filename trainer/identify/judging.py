@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify.recording import Recording
-from inkloop.trainer.identify.simulation import Candidate, Run
+from inkloop.trainer.identify.simulation import CandidateModel, Simulation
 from inkloop.trainer.identify.statistics import fit_pct, lagged, regress, unexplained
 
 ORDER = 4
@@ -26,15 +26,17 @@ class Fits:
     """As `free`, but on every row of the log, seen or not."""
 
 
-def judge(candidate: Candidate, seen: Recording, log: Recording, first: int, horizon: int) -> Fits:
+def judge(
+    candidate: CandidateModel, seen: Recording, log: Recording, first: int, horizon: int
+) -> Fits:
     """Score `log` from row `first` on. Both models learned from `seen`."""
-    simulated = Run(candidate, log).free()
+    simulated = Simulation(candidate, log).free()
     free = fit_pct(log.readings[first:], simulated[first:], log.spreads)
-    slack = Run(candidate, seen[: FILTERED_ROWS // 10]).slack(horizon)
+    process_noise = Simulation(candidate, seen[: FILTERED_ROWS // 10]).process_noise(horizon)
     skipped = max(0, first - FILTERED_ROWS // 5)
     part = log[skipped : first + FILTERED_ROWS]
     rows = slice(max(first - skipped, horizon + 1), None)
-    short = Run(candidate, part).restarted(horizon, slack)
+    short = Simulation(candidate, part).restarted(horizon, process_noise)
     plain = _autoregression(seen[:FILTERED_ROWS], part, horizon)
     fits = (fit_pct(part.readings[rows], found[rows], log.spreads) for found in (short, plain))
     return Fits(free, next(fits), next(fits), fit_pct(log.readings, simulated, log.spreads))
@@ -58,12 +60,12 @@ def _autoregression(seen: Recording, log: Recording, horizon: int) -> Matrix:
     return np.asarray(found[: len(log)] + mean[:sensors])
 
 
-def evidence(candidate: Candidate, log: Recording) -> Vector:
+def evidence(candidate: CandidateModel, log: Recording) -> Vector:
     """For each sensor, how much the commands add to what its own past says of its next row, as
     twice a log-likelihood ratio less the columns spent. A drift that fits by chance adds nothing.
     """
     if candidate.horizon is None:
-        causes = [column[:, None] for column in Run(candidate, log).free().T]
+        causes = [column[:, None] for column in Simulation(candidate, log).free().T]
     else:
         actuators = enumerate(candidate.rig.outputs.values())
         drives = [log.delayed(log.drive(j, a.dead_band), a.delay, True) for j, a in actuators]

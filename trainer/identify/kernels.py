@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
+from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.trainer.kernel import at, call, compiled
 from inkloop.trainer.rigs.equations import runge_kutta
 
@@ -106,25 +106,25 @@ def observe(
     friction: Matrix,
     readings: Matrix,
     noise: Vector,
-    doubt: Vector,
+    initial_std: Vector,
     states: Matrix,
 ) -> None:
     """An extended Kalman filter: fill each row of `states` from that row and the ones before.
 
     The first row holds a guess. `doubt` is the deviation of that, and then of each drive.
     """
-    n, size, sensors = states.shape[1], len(doubt), len(noise)
+    n, size, sensors = states.shape[1], len(initial_std), len(noise)
     z, moved, nudged, scratch = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(5 * n)
     y, other, gain = np.zeros(sensors), np.zeros(sensors), np.zeros(n)
     p, f, fp = np.zeros((n, n)), np.zeros((size, n)), np.zeros((n, n))
     h = np.zeros((sensors, n))
     for i in range(n):
-        z[i], p[i, i] = states[0, i], doubt[i] ** 2
+        z[i], p[i, i] = states[0, i], initial_std[i] ** 2
     _load(z, n, drives[0], friction)
     for k in range(len(readings)):
         _read(plant, z, n, y)
         for j in range(n):
-            kept, nudge = z[j], 1e-4 * (abs(z[j]) + doubt[j]) + 1e-9
+            kept, nudge = z[j], 1e-4 * (abs(z[j]) + initial_std[j]) + 1e-9
             z[j] += nudge
             _read(plant, z, n, other)
             z[j] = moved[j] = kept
@@ -153,7 +153,7 @@ def observe(
         for j in range(size):
             for i in range(size):
                 nudged[i] = z[i]
-            nudge = 1e-4 * (abs(z[j]) + doubt[j]) + 1e-9
+            nudge = 1e-4 * (abs(z[j]) + initial_std[j]) + 1e-9
             nudged[j] += nudge
             _advance(plant, which[k], gaps[k], nudged, n, scratch)
             for i in range(n):
@@ -168,7 +168,7 @@ def observe(
             for j in range(i + 1):
                 total = 0.0
                 for c in range(size):
-                    total += (fp[i, c] if c < n else f[c, i] * doubt[c] ** 2) * f[c, j]
+                    total += (fp[i, c] if c < n else f[c, i] * initial_std[c] ** 2) * f[c, j]
                 p[i, j] = p[j, i] = total
 
 

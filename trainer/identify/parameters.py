@@ -7,7 +7,13 @@ import numpy as np
 
 from inkloop.trainer.identify.describing import Ends, describe, rounded
 from inkloop.trainer.identify.recording import Recording, excerpt
-from inkloop.trainer.identify.simulation import SHORTEST, SLACKS, Candidate, Run, usual_horizon
+from inkloop.trainer.identify.simulation import (
+    PROCESS_NOISES,
+    SHORTEST,
+    CandidateModel,
+    Simulation,
+    usual_horizon,
+)
 from inkloop.trainer.identify.solver import (
     Errors,
     Free,
@@ -20,8 +26,8 @@ from inkloop.trainer.identify.solver import (
     solve,
     trial_delays,
 )
-from inkloop.trainer.rigs.description import Dynamics, Mistake, Parameter, Rig
 from inkloop.trainer.rigs.equations import Equations
+from inkloop.trainer.rigs.schema import Dynamics, Parameter, Rig, RigError
 
 DRAWS = 24
 """Starts within the bounds that are tried beside the user's values."""
@@ -38,7 +44,7 @@ class _Problem:
     dynamics: Dynamics
     functions: Equations
 
-    def candidate(self, values: Values) -> Candidate:
+    def candidate(self, values: Values) -> CandidateModel:
         parameters = {
             name: each.model_copy(update={"value": _decoded(each, values["parameter", name])})
             for name, each in self.dynamics.parameters.items()
@@ -52,18 +58,20 @@ class _Problem:
         dynamics = self.dynamics.model_copy(update={"parameters": parameters})
         start = [value for key, value in values.items() if key[0] == "start"]
         rig = self.rig.model_copy(update={"outputs": outputs, "dynamics": dynamics})
-        return Candidate(rig, self.functions, np.array(start) if start else None, moving=True)
+        return CandidateModel(rig, self.functions, np.array(start) if start else None, moving=True)
 
     def errors(self, log: Recording, horizon: int | None, near: Values) -> Errors:
         """With the filter that suits the values `near`."""
-        slack = Run(self.candidate(near), log).slack(horizon) if horizon else 0.0
-        return self.errors_with(log, horizon, slack)
+        process_noise = (
+            Simulation(self.candidate(near), log).process_noise(horizon) if horizon else 0.0
+        )
+        return self.errors_with(log, horizon, process_noise)
 
-    def errors_with(self, log: Recording, horizon: int | None, slack: float) -> Errors:
-        return lambda values: Run(self.candidate(values), log).errors(horizon, slack)
+    def errors_with(self, log: Recording, horizon: int | None, process_noise: float) -> Errors:
+        return lambda values: Simulation(self.candidate(values), log).errors(horizon, process_noise)
 
 
-def fit_parameters(log: Recording, rig: Rig, functions: Equations) -> Candidate:
+def fit_parameters(log: Recording, rig: Rig, functions: Equations) -> CandidateModel:
     """Short horizons have few false minima, and long ones pin down the slow effects."""
     assert rig.dynamics is not None
     problem, part = _Problem(rig, rig.dynamics, functions), excerpt(log)
@@ -78,9 +86,9 @@ def fit_parameters(log: Recording, rig: Rig, functions: Equations) -> Candidate:
     errors, free = problem.errors(part, horizon, values), not _is_lost(problem, part, None, values)
     if free:
         part = log if len(log) <= MOST_ROWS else excerpt(log, MOST_ROWS)
-        run = Run(problem.candidate(values), part)
-        for i, (x, doubt) in enumerate(zip(run.start, run.doubt, strict=True)):
-            values["start", i], unknowns["start", i] = x, Free(-np.inf, np.inf, doubt / 10)
+        run = Simulation(problem.candidate(values), part)
+        for i, (x, initial_std) in enumerate(zip(run.start, run.initial_std, strict=True)):
+            values["start", i], unknowns["start", i] = x, Free(-np.inf, np.inf, initial_std / 10)
         errors = problem.errors(part, None, values)
         values = solve(errors, values, unknowns)
     values, _ = prune(errors, values, unknowns, defaults)
@@ -97,8 +105,8 @@ def _opening(problem: _Problem, log: Recording, given: Values, bounded: dict[Key
     wrong values. So each degree of trust has its own try.
     """
     rng, found = np.random.default_rng(0), []
-    for slack in SLACKS[1:]:
-        errors = problem.errors_with(log, SHORTEST, slack)
+    for process_noise in PROCESS_NOISES[1:]:
+        errors = problem.errors_with(log, SHORTEST, process_noise)
         draws = [{k: rng.uniform(f.low, f.high) for k, f in bounded.items()} for _ in range(DRAWS)]
         for start in (given, best_of(errors, (given | draw for draw in draws))):
             found.append(solve(errors, start, bounded, 10))
@@ -132,7 +140,7 @@ def _is_lost(problem: _Problem, log: Recording, horizon: int | None, values: Val
     return bool(errors.min() > LOST or errors.max() > 2 * LOST)
 
 
-def _written(found: Candidate, log: Recording, base: Rig) -> Rig:
+def _written(found: CandidateModel, log: Recording, base: Rig) -> Rig:
     dynamics, actuators = found.rig.dynamics, found.rig.outputs.values()
     assert dynamics is not None
     parameters = dict(dynamics.parameters)
@@ -154,7 +162,7 @@ def _actuators(rig: Rig, dynamics: Dynamics) -> Values:
     found: Values = {}
     for j, (name, each) in enumerate(rig.outputs.items()):
         if each.friction and each.against not in dynamics.states:
-            raise Mistake(
+            raise RigError(
                 "must name a state, for identify to follow it", "outputs", name, "against"
             )
         found |= {("dead band", j): each.dead_band, ("delay", j): each.delay}

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify.kernels import respond
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.solver import (

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
-from inkloop.trainer.errors import InkloopError, unknown
+from inkloop.base.arrays import Integers, Matrix, Vector
+from inkloop.base.errors import InkloopError, unknown
 from inkloop.trainer.identify.recording import MIN_ROWS, Recording
-from inkloop.trainer.logs import read_log
-from inkloop.trainer.rigs.description import Actuator, Rig, Sensor
+from inkloop.trainer.logs.reader import read_log
+from inkloop.trainer.rigs.schema import Actuator, Rig, Sensor
 
 MAX_GAP = 200
 """In usual steps."""

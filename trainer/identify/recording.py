@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
+from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.trainer.identify.statistics import memory, noise
 
 MIN_ROWS, EXCERPT = 30, 3000

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
+from inkloop.base.text import counted
 from inkloop.trainer.identify.describing import drive_ranges, steady_gains
 from inkloop.trainer.identify.identification import Identification
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.solver import free_dead_bands
-from inkloop.trainer.rigs.description import Rig, Transfer
 from inkloop.trainer.rigs.equations import Equations
 from inkloop.trainer.rigs.plant import rig_plant
-from inkloop.trainer.text import counted
+from inkloop.trainer.rigs.schema import Rig, Transfer
 
 DOUBTFUL = 60.0
 """A fit, in percent."""
@@ -97,7 +97,10 @@ def _unreachable(rig: Rig, log: Recording) -> list[str]:
         rig.inputs.items(), steady_gains(rig, 1e4 * log.duration), strict=True
     ):
         low, high = sensor.rest + np.sort(gains[:, None] * drives, axis=1).sum(axis=0)
-        aim, slack = rig.set_points.get(name), 1e-3 * (high - low)
-        if aim and not low - slack <= aim.range[0] <= aim.range[1] <= high + slack:
+        set_point, margin = rig.set_points.get(name), 1e-3 * (high - low)
+        if (
+            set_point
+            and not low - margin <= set_point.range[0] <= set_point.range[1] <= high + margin
+        ):
             told.append(f"{name} can be held from {low:.4g} to {high:.4g}; narrow its set points")
     return told

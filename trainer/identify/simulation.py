@@ -6,26 +6,26 @@ from functools import cached_property
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify import kernels
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.solver import Free, Unknowns, Values, solve
 from inkloop.trainer.identify.statistics import memory, simplest
 from inkloop.trainer.kernel import Kernel, reraising
-from inkloop.trainer.rigs.description import Dynamics, Rig
 from inkloop.trainer.rigs.equations import Equations
 from inkloop.trainer.rigs.linear import channels, linear
+from inkloop.trainer.rigs.schema import Dynamics, Rig
 
 SHORTEST = 5
 """The least horizon, in rows."""
-SLACKS = 0.01, 0.1, 1.0, 10.0
+PROCESS_NOISES = 0.01, 0.1, 1.0, 10.0
 """Disturbances for the filter to expect, as shares of a drive's spread."""
 FAR = 1e3
 """A run that diverges is held this many spreads from the readings."""
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateModel:
     """A description, and how it meets the log that it was fitted to."""
 
     rig: Rig
@@ -39,15 +39,15 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    candidate: Candidate
+class Simulation:
+    candidate: CandidateModel
     log: Recording
 
     def free(self) -> Matrix:
         """The readings that the commands alone predict."""
         return self._forecast(self.start[None], len(self.log))
 
-    def restarted(self, horizon: int, slack: float) -> Matrix:
+    def restarted(self, horizon: int, process_noise: float) -> Matrix:
         """Every `horizon` rows, take the state from the readings up to that row."""
         log, sensors = self.log, self.candidate.rig.inputs.values()
         states = np.tile(self.start, (len(log), 1))
@@ -55,18 +55,24 @@ class Run:
         for i, sensor in enumerate(sensors):
             if late := sensor.delay + sensor.lag:
                 seen[:, i] = np.interp(log.times + late, log.times, seen[:, i])
-        doubt = np.concatenate([self.doubt, slack * self._arguments[3].std(axis=0)])
+        initial_std = np.concatenate(
+            [self.initial_std, process_noise * self._arguments[3].std(axis=0)]
+        )
         with reraising(*self._codes):
-            kernels.observe(*self._arguments, np.ascontiguousarray(seen), log.noise, doubt, states)
+            kernels.observe(
+                *self._arguments, np.ascontiguousarray(seen), log.noise, initial_std, states
+            )
         return self._forecast(states[::horizon].copy(), horizon)
 
-    def errors(self, horizon: int | None = None, slack: float = 0.0) -> Matrix:
+    def errors(self, horizon: int | None = None, process_noise: float = 0.0) -> Matrix:
         """As shares of each spread. The first horizon is left out: its state is only a guess."""
-        found = self.restarted(horizon, slack) if horizon else self.free()
+        found = self.restarted(horizon, process_noise) if horizon else self.free()
         return ((self.log.readings - found) / self.log.spreads)[horizon + 1 if horizon else 0 :]
 
-    def slack(self, horizon: int) -> float:
-        return min(SLACKS, key=lambda s: np.log(self.errors(horizon, s).var(axis=0) + 1e-30).sum())
+    def process_noise(self, horizon: int) -> float:
+        return min(
+            PROCESS_NOISES, key=lambda s: np.log(self.errors(horizon, s).var(axis=0) + 1e-30).sum()
+        )
 
     @cached_property
     def start(self) -> Vector:
@@ -79,7 +85,7 @@ class Run:
         return np.array(named) if named else np.zeros(self._arguments[0][3].shape[1])
 
     @cached_property
-    def doubt(self) -> Vector:
+    def initial_std(self) -> Vector:
         """How far off each state's start may be."""
         spreads = dict(zip(self.log.sensors, self.log.spreads, strict=True))
         named = [spreads.get(name, 1.0) for name in self._dynamics.states]
@@ -146,18 +152,18 @@ class Run:
         return found
 
 
-def started(candidate: Candidate, log: Recording) -> Candidate:
+def started(candidate: CandidateModel, log: Recording) -> CandidateModel:
     """The candidate from rest, or from a fitted state if these rows show that it was moving."""
-    resting = Run(replace(candidate, start=None, moving=False), log)
+    resting = Simulation(replace(candidate, start=None, moving=False), log)
 
-    def moving(values: Values) -> Candidate:
+    def moving(values: Values) -> CandidateModel:
         return replace(candidate, start=np.array(list(values.values())), moving=True)
 
     def errors(values: Values) -> Matrix:
-        return Run(moving(values), log).errors()
+        return Simulation(moving(values), log).errors()
 
     guess: Values = {("start", i): x for i, x in enumerate(resting.start)}
-    scales = np.where(resting.doubt, resting.doubt, log.spreads.max())
+    scales = np.where(resting.initial_std, resting.initial_std, log.spreads.max())
     unknowns: Unknowns = {k: Free(-np.inf, np.inf, s) for k, s in zip(guess, scales, strict=True)}
     found = solve(errors, guess, unknowns, 15)
     keep = simplest([(resting.errors(), 0), (errors(found), len(found))])

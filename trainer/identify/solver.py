@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import least_squares
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.statistics import EXACT, simplest
 

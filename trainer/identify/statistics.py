@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 
 EXACT = 3e-4
 """An RMS error under this share of a reading's spread is as good as none."""
@@ -31,8 +31,8 @@ def memory(signal: Vector) -> int:
 
 def independent_rows(errors: Vector) -> float:
     """Errors that drift together are fewer witnesses than they are rows."""
-    likeness = autocorrelation(errors)
-    return len(errors) / (1 + 2 * float(likeness[1 : np.argmax(likeness <= 0)].sum()))
+    correlation = autocorrelation(errors)
+    return len(errors) / (1 + 2 * float(correlation[1 : np.argmax(correlation <= 0)].sum()))
 
 
 def is_noise(errors: Matrix) -> bool:

@@ -18,7 +18,7 @@ from inkloop.trainer.identify.paths import (
     polynomials,
 )
 from inkloop.trainer.identify.recording import Recording, excerpt
-from inkloop.trainer.identify.simulation import Candidate, started
+from inkloop.trainer.identify.simulation import CandidateModel, started
 from inkloop.trainer.identify.solver import (
     Free,
     Key,
@@ -29,13 +29,13 @@ from inkloop.trainer.identify.solver import (
     trial_delays,
 )
 from inkloop.trainer.identify.statistics import EXACT, is_noise
-from inkloop.trainer.rigs.description import Dynamics, Rig, Transfer
+from inkloop.trainer.rigs.schema import Dynamics, Rig, Transfer
 
 WORTHWHILE = 1.01
 """The factor by which a further lag or path must lower the RMS error."""
 
 
-def fit_transfers(log: Recording, base: Rig | None) -> Candidate:
+def fit_transfers(log: Recording, base: Rig | None) -> CandidateModel:
     fitter, actuators = Fitter(excerpt(log)), range(len(log.actuators))
     defaults: Values = {("rest", j): 0.0 for j in actuators}
     for j, name in enumerate(log.actuators):
@@ -59,7 +59,7 @@ def fit_transfers(log: Recording, base: Rig | None) -> Candidate:
         ]
         values = fitter.solve(responses, values, shared, 8)
     values = {k: 0.0 if k[0] == "delay" and v < log.step / 20 else v for k, v in values.items()}
-    candidate = Candidate(_rig(fitter, responses, values, base))
+    candidate = CandidateModel(_rig(fitter, responses, values, base))
     return started(candidate, log) if any(each.moving for each in responses) else candidate
 
 
@@ -206,8 +206,8 @@ def _echo(log: Recording, sensor: int, actuator: int) -> float:
     """The delay at which the changes of a reading most resemble those of a command."""
     changes = (np.diff(log.readings[:, sensor]), np.diff(log.commands[:, actuator]))
     reading, command = (np.fft.rfft(change, 2 * len(log)) for change in changes)
-    likeness = np.abs(np.fft.irfft(reading * command.conj())[1 : len(log) // 5])
-    return log.step * int(np.argmax(likeness >= 0.8 * likeness.max()))
+    correlation = np.abs(np.fft.irfft(reading * command.conj())[1 : len(log) // 5])
+    return log.step * int(np.argmax(correlation >= 0.8 * correlation.max()))
 
 
 def _rig(fitter: Fitter, responses: list[Response], values: Values, base: Rig | None) -> Rig:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
+from inkloop.base.arrays import Matrix
 from inkloop.trainer.identify.describing import Ends, describe, rounded
 from inkloop.trainer.identify.recording import Recording, excerpt
-from inkloop.trainer.identify.simulation import SHORTEST, Candidate, Run, usual_horizon
+from inkloop.trainer.identify.simulation import SHORTEST, CandidateModel, Simulation, usual_horizon
 from inkloop.trainer.identify.solver import (
     Free,
     Key,
@@ -23,7 +23,7 @@ from inkloop.trainer.identify.solver import (
     solve,
 )
 from inkloop.trainer.identify.statistics import regress, simplest
-from inkloop.trainer.rigs.description import Dynamics, Rig, State
+from inkloop.trainer.rigs.schema import Dynamics, Rig, State
 
 RUNAWAY = 4.0
 """A mode is unstable if it would grow by e to this power within the log."""
@@ -69,7 +69,7 @@ class _Form:
         return float(np.linalg.eigvals(self.dynamics(values).a).real.max())
 
 
-def fit_unstable(log: Recording, base: Rig | None, anyway: bool) -> Candidate | None:
+def fit_unstable(log: Recording, base: Rig | None, anyway: bool) -> CandidateModel | None:
     """None if the plant shows no unstable mode, unless a model is wanted `anyway`."""
     part, sensors = excerpt(log, 1500), range(len(log.sensors))
     if len(sensors) > MAX_SENSORS:
@@ -87,7 +87,7 @@ def fit_unstable(log: Recording, base: Rig | None, anyway: bool) -> Candidate | 
         return None
     values = {key: rounded(value, 8 if key[0] == "level" else 5) for key, value in values.items()}
     rig = describe(log, base, form.dynamics(values), form.ends(values))
-    return Candidate(rig, moving=True, horizon=_horizon(log, form.growth(values)))
+    return CandidateModel(rig, moving=True, horizon=_horizon(log, form.growth(values)))
 
 
 def _horizon(log: Recording, growth: float) -> int:
@@ -153,7 +153,7 @@ def _refine(
     log, first = form.log, form.ends(start)
     rig = describe(log, form.base, form.dynamics(start), first)
 
-    def run(values: Values) -> Run:
+    def run(values: Values) -> Simulation:
         outputs = {
             name: actuator.model_copy(
                 update={key.replace(" ", "_"): values[key, j] for key in _ACTUATOR}
@@ -161,14 +161,14 @@ def _refine(
             for j, (name, actuator) in enumerate(rig.outputs.items())
         }
         changed = rig.model_copy(update={"outputs": outputs, "dynamics": form.dynamics(values)})
-        return Run(Candidate(changed, moving=True), log)
+        return Simulation(CandidateModel(changed, moving=True), log)
 
     def errors(values: Values) -> Matrix:
-        return run(values).errors(horizon, slack)
+        return run(values).errors(horizon, process_noise)
 
     values = start
     for rounds in (6, 12):
-        slack = run(values).slack(horizon)
+        process_noise = run(values).process_noise(horizon)
         values = solve(errors, values, unknowns, rounds)
     values, _ = prune(errors, values, unknowns, {k: start[k] for k in start if k[0] == "dead band"})
     return form, values, errors(values)

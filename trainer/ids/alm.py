@@ -6,17 +6,17 @@ from itertools import product
 import numpy as np
 from pydantic import Field
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.controller import Policy
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.base.errors import InkloopError
+from inkloop.base.progress import Status
+from inkloop.base.records import parse_options
+from inkloop.trainer.controller.controller import Policy
+from inkloop.trainer.fit.examples import Examples
+from inkloop.trainer.fit.supervised import FitConfig, FittedPolicy, divide, smallest_good
 from inkloop.trainer.ids.ink import LEVELS, paths_and_trust, spread_ink
 from inkloop.trainer.ids.options import InkOptions
 from inkloop.trainer.ids.planes import MAX_KNOTS, Planes
 from inkloop.trainer.kernel import at, call, compiled
-from inkloop.trainer.learners.examples import Examples
-from inkloop.trainer.learners.supervised import Candidate, Lesson, divide, smallest_good
-from inkloop.trainer.progress import Status
-from inkloop.trainer.records import parse_options
 
 MOST_RULES, MOST_ROWS, PATIENCE = 64, 200_000, 2
 DROPS = (0.15, 0.3, 0.6, 1.2)
@@ -30,31 +30,31 @@ class Options(InkOptions):
     trust: bool = True
 
 
-def learn(lesson: Lesson, examples: Examples) -> Policy:
+def learn(config: FitConfig, examples: Examples) -> Policy:
     """Partition the input whose division most narrows the spread, while unseen rows gain."""
-    options = parse_options(Options, lesson.options, "alm")
+    options = parse_options(Options, config.options, "alm")
     fitting, judging = divide(examples)
     inputs, outputs = examples.points.shape[1], examples.targets.shape[1]
 
-    def judged(planes: Planes, ink: Matrix) -> Candidate:
+    def judged(planes: Planes, ink: Matrix) -> FittedPolicy:
         policy = _policy(planes, ink, options)
-        return Candidate(policy, judging.errors(policy))
+        return FittedPolicy(policy, judging.errors(policy))
 
     def planes_of(sets: tuple[int, ...]) -> Planes:
-        return options.model_copy(update={"sets": sets}).planes(inputs, outputs, lesson.allows)
+        return options.model_copy(update={"sets": sets}).planes(inputs, outputs, config.allows)
 
     planes = planes_of(options.sets or (1,))
     widths = (options.drop,) if "drop" in options.model_fields_set else DROPS
-    seen: dict[Candidate, tuple[Planes, float]] = {}
+    seen: dict[FittedPolicy, tuple[Planes, float]] = {}
     idle = 0
     while True:
-        lesson.progress(Status("inking planes"))
+        config.progress(Status("inking planes"))
         least = min((c.loss for c in seen), default=np.inf)
         trials = {judged(planes, inked(planes, fitting, width)): width for width in widths}
         best = min(trials, key=lambda c: c.loss)
         seen[best] = planes, trials[best]
         idle = 0 if best.loss < 0.98 * least else idle + 1
-        if options.sets or idle >= PATIENCE or best.loss <= (2 * lesson.tolerance) ** 2:
+        if options.sets or idle >= PATIENCE or best.loss <= (2 * config.tolerance) ** 2:
             break
         finer = []
         # Two sets see nothing of an even function, so adding two is tried as well as one.
@@ -66,7 +66,7 @@ def learn(lesson: Lesson, examples: Examples) -> Policy:
         if not finer:
             break
         planes = min(finer, key=lambda p: spread(inked(p, fitting[:4000], widths[0])))
-    planes, width = seen[smallest_good(list(seen), lesson.tolerance)]
+    planes, width = seen[smallest_good(list(seen), config.tolerance)]
     return _policy(planes, inked(planes, examples[:MOST_ROWS], width), options)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.kernel import Exported, Kernel, Pointer, at, compiled, short_loops
+from inkloop.trainer.kernel import CompiledKernel, Kernel, Pointer, at, compiled, short_loops
 
 FEATURES, GAUSSIAN, TRUSTED, ZOOM, SHARE, HEADER = range(6)
 
@@ -23,7 +23,7 @@ def locate(x: float, points: int) -> tuple[int, float]:
     return span, position - span
 
 
-@Exported
+@CompiledKernel
 def _basis(data: Pointer, scratch: Pointer, x: Pointer, pairs: Pointer) -> int:
     """Eq. 11-12, with "and" as a product. The weights sum to one."""
     short_loops()

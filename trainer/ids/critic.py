@@ -6,7 +6,7 @@ state's value is their mean.
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.ids.basis import locate
 from inkloop.trainer.ids.ink import drop
 from inkloop.trainer.kernel import Pointer, compiled

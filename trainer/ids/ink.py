@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.kernel import Pointer, compiled
 
 LEVELS = 41

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
+from inkloop.base.records import Many, Record
+from inkloop.trainer.controller.structure import MAX_VALUES
 from inkloop.trainer.ids.planes import MAX_KNOTS, Planes
-from inkloop.trainer.records import Many, Record
-from inkloop.trainer.structure import MAX_VALUES
 
 PAIRED_INPUTS = 3
 """With more inputs than this, two sets each would mean too many rules, so each has one."""

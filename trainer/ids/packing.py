@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
+from inkloop.base.arrays import Matrix
 
 
 def pack(array: Matrix) -> dict[str, Any]:

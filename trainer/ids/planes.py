@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.records import Many
-from inkloop.trainer.signals import MAX_INPUTS
-from inkloop.trainer.structure import MAX_VALUES, Structure
+from inkloop.base.arrays import Matrix
+from inkloop.base.records import Many
+from inkloop.trainer.controller.signals import MAX_INPUTS
+from inkloop.trainer.controller.structure import MAX_VALUES, Structure
 
 if TYPE_CHECKING:
-    from inkloop.trainer.chain import Chain
+    from inkloop.trainer.controller.chain import Chain
+    from inkloop.trainer.controller.rules import RuleBase
     from inkloop.trainer.kernel import Kernel
-    from inkloop.trainer.rules import RuleBase
 
 MAX_KNOTS = 129
 RICH = ((17,), (9, 9), (3, 3, 9), (3, 3, 3, 5), (2, 2, 3, 5, 7), (2, 2, 2, 2, 5, 7))
@@ -98,7 +98,7 @@ class Planes(Structure):
         return planes_rules(self, values, chain)
 
     def finer(self, points: Matrix, need: Matrix) -> list[Self]:
-        from inkloop.trainer.regression import by_promise
+        from inkloop.trainer.controller.regression import by_promise
 
         doubled = tuple(2 * knots - 1 if knots else 0 for knots in self.knots)
         options = [(self.sets, doubled)]

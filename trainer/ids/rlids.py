@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix
-from inkloop.trainer.breakdown import breakdown
-from inkloop.trainer.controller import Controller, Policy
+from inkloop.base.arrays import Integers, Matrix
+from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.ids import trials
 from inkloop.trainer.ids.ink import LEVELS
 from inkloop.trainer.ids.packing import pack
-from inkloop.trainer.ids.run import UNSCORED, Run, begin
+from inkloop.trainer.ids.run import UNSCORED, LearnerState, begin
 from inkloop.trainer.ids.trials import AGE, PENALTIES, REWARDS
-from inkloop.trainer.job import Job, Learned
 from inkloop.trainer.kernel import DIVERGED, FAILED, RUNNING, TIMED_OUT, catching
-from inkloop.trainer.runner import Runner, Spent
+from inkloop.trainer.learners.job import Job, Learned
+from inkloop.trainer.learners.runner import BudgetExhausted, Runner
+from inkloop.trainer.plants.errors import plant_error
 
 BIN, MOST_BINS, MOST_MOMENTS = 500, 200, 6
 """Steps in an entry of the history at first, and how many entries and critics are kept."""
@@ -30,7 +30,7 @@ PYTHON_SLICE = 50
 def learn(job: Job) -> None:
     """Learn in trials, and keep the frozen planes that do best without noise or further ink."""
     run = begin(job)
-    with suppress(Spent), Runner(job) as runner:
+    with suppress(BudgetExhausted), Runner(job) as runner:
         runner.stage = "learning by trials"
         _practise(run, runner)
     if job.best is None:
@@ -40,7 +40,7 @@ def learn(job: Job) -> None:
         job.best.memory.update(_diary(run))
 
 
-def _practise(run: Run, runner: Runner) -> None:
+def _practise(run: LearnerState, runner: Runner) -> None:
     """Once a trial has lasted, the rest are short: new starts teach more than standing still."""
     job = run.job
     seeds = job.seeds(COMPILED_STARTS if job.plant.compiled else PYTHON_STARTS)
@@ -67,7 +67,7 @@ def _practise(run: Run, runner: Runner) -> None:
             job.keep(_learned(run, _frozen(run)))
 
 
-def _advance(run: Run, scratch: Matrix) -> int:
+def _advance(run: LearnerState, scratch: Matrix) -> int:
     """Learn up to the end of the trial or of the history's bin, whichever comes first."""
     job, world, tally = run.job, run.world, run.agent.tally
     fresh = not tally[AGE]
@@ -80,7 +80,7 @@ def _advance(run: Run, scratch: Matrix) -> int:
     with catching(job.plant.reset, job.plant.step) as raised:
         taken, status = trials.live(run.rules, world, run.agent, scratch, allowed)
     if raised or status == DIVERGED:
-        raise breakdown(job.plant, raised, world.state, world.row, int(tally[AGE]))
+        raise plant_error(job.plant, raised, world.state, world.row, int(tally[AGE]))
     if status != RUNNING:
         tally[AGE] = 0.0
     run.steps += taken
@@ -90,7 +90,7 @@ def _advance(run: Run, scratch: Matrix) -> int:
     return status
 
 
-def _note(run: Run) -> None:
+def _note(run: LearnerState) -> None:
     """Keep the history evenly thinned, and the critic at doubling times."""
     tally = run.agent.tally
     stride = BIN << max(0, (run.steps - 1) // (BIN * MOST_BINS)).bit_length()
@@ -101,7 +101,7 @@ def _note(run: Run) -> None:
         run.moments.append((run.steps, run.agent.critic[0].copy()))
 
 
-def _check(run: Run, runner: Runner, seeds: Integers, controller: Controller) -> bool:
+def _check(run: LearnerState, runner: Runner, seeds: Integers, controller: FloatController) -> bool:
     """Score a controller, keep it if it is the best so far, and say whether it always settled."""
     job = run.job
     horizon = job.plant.horizon * (PROOF_HORIZONS if job.plant.task == "hold" else 1)
@@ -118,15 +118,15 @@ def _check(run: Run, runner: Runner, seeds: Integers, controller: Controller) ->
     return held == 1 and bool(outcomes.unrest.max() <= run.rules.reward_area**2)
 
 
-def _frozen(run: Run) -> Controller:
+def _frozen(run: LearnerState) -> FloatController:
     planes = run.planes
     if run.rules.trusted:
         trust = run.agent.acting[len(run.agent.firing) :]
         planes = planes.model_copy(update={"trust": tuple(trust.tolist())})
-    return Controller(run.chain, Policy(planes, run.agent.paths.copy()))
+    return FloatController(run.chain, Policy(planes, run.agent.paths.copy()))
 
 
-def _learned(run: Run, controller: Controller) -> Learned:
+def _learned(run: LearnerState, controller: FloatController) -> Learned:
     memory = {
         "options": run.options.model_dump(exclude_defaults=True),
         "ink": pack(run.agent.ink),
@@ -135,14 +135,14 @@ def _learned(run: Run, controller: Controller) -> Learned:
     return Learned(controller, _facts(run), memory | _diary(run))
 
 
-def _facts(run: Run) -> dict[str, Any]:
+def _facts(run: LearnerState) -> dict[str, Any]:
     facts = {"trials": run.lasted or run.trials, "mirror": len(run.world.images) > 1}
     if run.endures:
         facts |= {"lasted": run.lasted is not None, "trials_in_all": run.trials}
     return facts | {"learning_steps": run.steps}
 
 
-def _diary(run: Run) -> dict[str, Any]:
+def _diary(run: LearnerState) -> dict[str, Any]:
     """For drawing: running totals of rewards and penalties, and the first critic plane."""
     picks = np.linspace(0, len(run.moments) - 1, min(len(run.moments), MOST_MOMENTS))
     moments = [run.moments[round(pick)] for pick in picks]

@@ -3,10 +3,10 @@
 import itertools
 import math
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.rules import Rule, RuleBase, Shape, fuzzy_set, in_units
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.rules import Rule, RuleBase, Shape, fuzzy_set, in_units
 
 SETS: dict[str, tuple[Shape, float]] = {
     "triangular": ("triangle", 1.0),

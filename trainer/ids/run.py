@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain
-from inkloop.trainer.controller import Policy
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.arrays import Matrix
+from inkloop.base.errors import InkloopError
+from inkloop.base.records import parse_options
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.controller import Policy
+from inkloop.trainer.controller.regression import evaluate
+from inkloop.trainer.fit.examples import Examples
 from inkloop.trainer.ids import trials
 from inkloop.trainer.ids.alm import inked
 from inkloop.trainer.ids.critic import blank_critic
@@ -18,13 +21,10 @@ from inkloop.trainer.ids.ink import LEVELS, paths_and_trust
 from inkloop.trainer.ids.options import InkOptions
 from inkloop.trainer.ids.packing import unpack
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.ids.trials import Agent, Rules, World
-from inkloop.trainer.job import Job, Learned
-from inkloop.trainer.learners.examples import Examples
+from inkloop.trainer.ids.trials import Agent, Hyperparameters, World
+from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.survey import surveyed
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.records import parse_options
-from inkloop.trainer.regression import evaluate
+from inkloop.trainer.plants.plant import Plant
 
 MAX_INPUTS = 12
 NOISE, REWARD_NOISE = 0.2, 0.6
@@ -50,14 +50,14 @@ class Options(InkOptions):
 
 
 @dataclass(eq=False)
-class Run:
+class LearnerState:
     """One run of the learner: what the compiled loop works on, and the diary kept around it."""
 
     job: Job
     options: Options
     chain: Chain
     planes: Planes
-    rules: Rules
+    rules: Hyperparameters
     world: World
     agent: Agent
     steps: int = 0
@@ -75,7 +75,7 @@ class Run:
         return self.rules.areas and not self.rules.episodic
 
 
-def begin(job: Job) -> Run:
+def begin(job: Job) -> LearnerState:
     """Check the options, measure the plant, and lay out blank planes or the resumed ones."""
     plant, earlier = job.plant, job.resume
     if len(plant.inputs) > MAX_INPUTS:
@@ -100,7 +100,9 @@ def begin(job: Job) -> Run:
     elif earlier is not None:
         ink = _traced(job, firing, earlier.controller.policy)
     found = surveyed(job) if options.mirror or plant.unbounded else None
-    chain = earlier.controller.chain if earlier else found.still.chain if found else plant.chain
+    chain = (
+        earlier.controller.chain if earlier else found.zero_policy.chain if found else plant.chain
+    )
     mirror = found.mirror if found and options.mirror else None
     images = [np.ones(len(chain.inputs) + len(chain.outputs))]
     images += [np.concatenate([mirror.features, mirror.actions])] if mirror else []
@@ -114,10 +116,10 @@ def begin(job: Job) -> Run:
         paths,
         acting.basis().data,
         firing.basis().data,
-        dice=np.array([job.seeds(1)[0], 0.0]),
+        rng_state=np.array([job.seeds(1)[0], 0.0]),
         tally=np.zeros(trials.TALLY),
     )
-    rules = Rules(
+    rules = Hyperparameters(
         plant.reset.code.address,
         plant.step.code.address,
         planes.basis().code.address,
@@ -132,7 +134,9 @@ def begin(job: Job) -> Run:
         options.noise or (NOISE if areas else REWARD_NOISE),
         options.drop,
     )
-    return Run(job, options, chain, planes, rules, _world(plant, chain, np.array(images)), agent)
+    return LearnerState(
+        job, options, chain, planes, rules, _world(plant, chain, np.array(images)), agent
+    )
 
 
 def _world(plant: Plant, chain: Chain, images: Matrix) -> World:

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.control_kernel import drive
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.controller.control_kernel import drive
 from inkloop.trainer.ids.critic import PENALTY, REWARD, criticise, value
 from inkloop.trainer.ids.ink import read_paths, spread_ink
 from inkloop.trainer.kernel import (
@@ -17,8 +17,8 @@ from inkloop.trainer.kernel import (
     at,
     call,
     compiled,
+    is_finite,
     normal,
-    sound,
 )
 
 REWARD_RATE, PLAY_RATE = 0.9, 0.05
@@ -30,7 +30,7 @@ AGE, REWARDS, PENALTIES, TD_SQUARE, VALUE_MEAN, VALUE_SQUARE, SEEN, TALLY = rang
 """A run's running figures. AGE is the steps of the present trial; zero starts a new one."""
 
 
-class Rules(NamedTuple):
+class Hyperparameters(NamedTuple):
     """What stays fixed through a run."""
 
     reset: int
@@ -71,12 +71,14 @@ class Agent(NamedTuple):
     paths: Matrix
     acting: Vector
     firing: Vector
-    dice: Vector
+    rng_state: Vector
     tally: Vector
 
 
 @compiled
-def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) -> tuple[int, int]:
+def live(
+    rules: Hyperparameters, world: World, agent: Agent, scratch: Matrix, steps: int
+) -> tuple[int, int]:
     """Learn until the trial ends or `steps` are taken. Returns the steps and the trial's status.
 
     Each of the ten rows of `scratch` is long enough for any one use.
@@ -93,7 +95,7 @@ def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) 
     if not tally[AGE]:
         spare[0] = math.nan
         status = call(rules.reset, constants, state, spare, at(row, after))
-        if status == RAISED or not sound(at(row, after), inputs):
+        if status == RAISED or not is_finite(at(row, after), inputs):
             return taken, DIVERGED
     reach = _features(world, following)
     while status == RUNNING and taken < steps:
@@ -102,9 +104,9 @@ def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) 
         here = _goodness(rules, critic, x, inputs, reach)
         count = call(rules.basis, at(agent.acting, 0), spare, at(x, 0), pairs)
         # Eq. 16, with α = 1.
-        doubt = math.exp(-(here if rules.areas else _standing(tally, here))) - math.exp(-1.0)
+        exploration = math.exp(-(here if rules.areas else _standing(tally, here))) - math.exp(-1.0)
         for o in range(outputs):
-            action = rules.noise * doubt * normal(at(agent.dice, 0))
+            action = rules.noise * exploration * normal(at(agent.rng_state, 0))
             for p in range(count):
                 action += pairs[2 * p + 1] * agent.paths[int(pairs[2 * p]), o]
             actions[o] = min(max(action, -1.0), 1.0)
@@ -114,7 +116,7 @@ def live(rules: Rules, world: World, agent: Agent, scratch: Matrix, steps: int) 
         row[after + inputs] = math.nan
         status = call(rules.step, constants, state, at(row, inputs), at(row, after))
         tally[AGE] += 1.0
-        if status == RAISED or not sound(at(row, after), inputs + 1):
+        if status == RAISED or not is_finite(at(row, after), inputs + 1):
             return taken, DIVERGED
         taken += 1
         outside, reach = reach > rules.reward_area, _features(world, following)
@@ -160,7 +162,9 @@ def _features(world: World, x: Vector) -> float:
 
 
 @compiled
-def _goodness(rules: Rules, critic: Matrix, x: Vector, inputs: int, reach: float) -> float:
+def _goodness(
+    rules: Hyperparameters, critic: Matrix, x: Vector, inputs: int, reach: float
+) -> float:
     if rules.areas and reach <= rules.reward_area:
         return REWARD
     return value(critic, x, inputs)

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from inkloop.trainer.job import Job
+    from inkloop.trainer.learners.job import Job
 
 
 @dataclass(frozen=True)

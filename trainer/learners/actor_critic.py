@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.controller import Controller
-from inkloop.trainer.learners.contest import Contest, Entry, best_of
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.regression import moments, normal_equations
 from inkloop.trainer.learners.critic import Critic
+from inkloop.trainer.learners.runner import Runner
 from inkloop.trainer.learners.space import VALUE_LIMIT, linear_span, reflected
 from inkloop.trainer.learners.survey import thinned
-from inkloop.trainer.regression import moments, sums
-from inkloop.trainer.runner import Runner
-from inkloop.trainer.symmetry import Mirror
+from inkloop.trainer.learners.symmetry import Mirror
+from inkloop.trainer.learners.tournament import Entry, Tournament, best_of
 
 BATCH, BATCHES = 2000, 30
 """Steps in a batch of the first round, and batches in a round."""
@@ -47,7 +47,7 @@ class Batch:
 class ActorCritic:
     """Adds noise to the actions, and moves the policy towards the noise that paid."""
 
-    def __init__(self, runner: Runner, controller: Controller, mirror: Mirror | None) -> None:
+    def __init__(self, runner: Runner, controller: FloatController, mirror: Mirror | None) -> None:
         self.controller, self.round = controller, 0
         self._runner, self._mirror = runner, mirror
         features, job = controller.policy.structure.features, runner.job
@@ -81,7 +81,7 @@ class ActorCritic:
             wanted = RATE * batch.need - PULL * excess
             points, wanted = reflected(batch.points, wanted, self._mirror)
             pull, few = moments(policy.structure, points, wanted) / len(points), thinned(points)
-            gram = sums(policy.structure, few, few[:, :1]).gram / len(few)
+            gram = normal_equations(policy.structure, few, few[:, :1]).gram / len(few)
             self._gram = gram = gram if self._gram is None else 0.7 * self._gram + 0.3 * gram
             step = np.linalg.solve(gram + self._damping(gram), pull)
             moved = np.sqrt(np.sum(step * (gram @ step))) / (self._noise * NOISE_DECAY**self.round)
@@ -99,35 +99,35 @@ class ActorCritic:
         return np.asarray(damping - cut * linear @ (linear.T @ damping))
 
     @property
-    def averaged(self) -> Controller:
+    def averaged(self) -> FloatController:
         return self.controller.with_values(np.mean(self._recent, axis=0))
 
 
-def first_rounds(contest: Contest, learner: ActorCritic, rounds: int, end: float) -> Entry:
+def first_rounds(tournament: Tournament, learner: ActorCritic, rounds: int, end: float) -> Entry:
     """A quick try, given up early if no episode differs from another."""
     hopeful = np.ptp(learner.improve(BATCHES // 3, end)) > 0
-    entries = [contest.enter(learner.controller)]
-    while hopeful and learner.round < rounds and contest.job.steps < end:
+    entries = [tournament.enter(learner.controller)]
+    while hopeful and learner.round < rounds and tournament.job.steps < end:
         learner.improve(BATCHES - BATCHES // 3, end)
         learner.round += 1
-        entries.append(contest.enter(learner.averaged))
+        entries.append(tournament.enter(learner.averaged))
     return best_of(entries)
 
 
-def later_rounds(contest: Contest, learner: ActorCritic, end: float) -> None:
+def later_rounds(tournament: Tournament, learner: ActorCritic, end: float) -> None:
     """Ever larger batches with less noise, while that pays and may still overtake the leader."""
-    rival, entries, explored, stale = contest.best, list[Entry](), list[float](), 0
-    while stale < PATIENCE and contest.job.steps < end:
+    rival, entries, explored, stale = tournament.best, list[Entry](), list[float](), 0
+    while stale < PATIENCE and tournament.job.steps < end:
         returns = learner.improve(BATCHES, end)
         learner.round += 1
-        entries.append(contest.enter(learner.averaged))
+        entries.append(tournament.enter(learner.averaged))
         explored.append(float(returns.mean()))
         if len(entries) == 1:
             continue
         # The many explored episodes can show a rise that the contest's few cannot.
         rise, error = explored[-1] - explored[-2], returns.std() / len(returns) ** 0.5
         before = best_of(entries[:-1])
-        stale = 0 if rise > 2 * error or contest.beats(entries[-1], before) else stale + 1
+        stale = 0 if rise > 2 * error or tournament.beats(entries[-1], before) else stale + 1
         hope = OUTLOOK * max(entries[-1].score - before.score, rise, 0.0)
-        if contest.gains(rival.returns, entries[-1].returns + hope):
+        if tournament.gains(rival.returns, entries[-1].returns + hope):
             return

@@ -9,21 +9,22 @@ from contextlib import suppress
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain, normalise
-from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.job import Job
+from inkloop.base.arrays import Matrix
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.chain import Chain, normalise
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
-from inkloop.trainer.learners.budget import Budget
-from inkloop.trainer.learners.contest import FINALISTS, Contest
-from inkloop.trainer.learners.linear import challenge, tune_linear
+from inkloop.trainer.learners.baselines import challenge
+from inkloop.trainer.learners.budget import StepBudget
+from inkloop.trainer.learners.job import Job
+from inkloop.trainer.learners.linear import tune_linear
+from inkloop.trainer.learners.runner import BudgetExhausted, Runner
 from inkloop.trainer.learners.shaping import BOLD, grow, polish, shrink
 from inkloop.trainer.learners.space import transferred
 from inkloop.trainer.learners.survey import Survey, ranged, survey, thinned
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.runner import Runner, Spent
-from inkloop.trainer.structure import Structure
-from inkloop.trainer.symmetry import Mirror
+from inkloop.trainer.learners.symmetry import Mirror
+from inkloop.trainer.learners.tournament import FINALISTS, Tournament
 
 NARROW, NARROW_AT_RANDOM = 0.6, 0.3
 """An outer limit is replaced if a good controller, or a random one, covers less of it."""
@@ -38,36 +39,47 @@ CRITIC_STEPS = 2_500_000
 
 def learn(job: Job) -> None:
     parse_options(Record, job.options, "auto")
-    with Runner(job) as runner, suppress(Spent):
+    with Runner(job) as runner, suppress(BudgetExhausted):
         runner.stage = "surveying the plant"
         found = survey(runner)
-        budget = Budget(runner)
-        contest = Contest(runner, _episodes(budget, 0.003, job.plant.horizon, 100), found.floor)
+        budget = StepBudget(runner)
+        tournament = Tournament(
+            runner, _episodes(budget, 0.003, job.plant.horizon, 100), found.floor
+        )
         if job.resume is None:
-            _search(contest, budget, found)
+            _search(tournament, budget, found)
         else:
-            grow(contest, budget, contest.enter(job.resume.controller), None, budget.until(0.75))
-        _finish(contest, budget, found.mirror if job.resume is None else None)
+            grow(
+                tournament,
+                budget,
+                tournament.enter(job.resume.controller),
+                None,
+                budget.until(0.75),
+            )
+        _finish(tournament, budget, found.mirror if job.resume is None else None)
     if job.linear is None:
         challenge(job)
 
 
-def _search(contest: Contest, budget: Budget, found: Survey) -> None:
-    runner, job, mirror = contest.runner, contest.job, found.mirror
-    simplest, rich = found.still.policy.structure, _rich(job, len(found.still.chain.features))
+def _search(tournament: Tournament, budget: StepBudget, found: Survey) -> None:
+    runner, job, mirror = tournament.runner, tournament.job, found.mirror
+    simplest, rich = (
+        found.zero_policy.policy.structure,
+        _rich(job, len(found.zero_policy.chain.features)),
+    )
     runner.stage = "trying an actor-critic"
-    chain = ranged(job.plant, found.still.chain, found.readings, NARROW_AT_RANDOM, mirror)
+    chain = ranged(job.plant, found.zero_policy.chain, found.readings, NARROW_AT_RANDOM, mirror)
     learner = _actor_critic(runner, chain, rich, mirror)
-    large = first_rounds(contest, learner, 1, budget.until(0.4))
+    large = first_rounds(tournament, learner, 1, budget.until(0.4))
     small = first_rounds(
-        contest, _actor_critic(runner, chain, simplest, mirror), 2, budget.until(0.04)
+        tournament, _actor_critic(runner, chain, simplest, mirror), 2, budget.until(0.04)
     )
     runner.stage = "tuning a linear controller"
-    share = 0.2 if job.plant.described else 0.08
-    linear = tune_linear(contest, found, budget.until(0.5, max(200_000, share * budget.left)))
-    start = small.controller if contest.beats(small, linear) else linear.controller
+    share = 0.2 if job.plant.signal_chain else 0.08
+    linear = tune_linear(tournament, found, budget.until(0.5, max(200_000, share * budget.left)))
+    start = small.controller if tournament.beats(small, linear) else linear.controller
 
-    seen = np.vstack([_covered(contest), found.readings[::4]])
+    seen = np.vstack([_covered(tournament), found.readings[::4]])
     chain = ranged(job.plant, chain, seen, NARROW, mirror)
     if _far_apart(chain, large.controller.chain):
         learner = _actor_critic(runner, chain, rich, mirror)
@@ -75,35 +87,38 @@ def _search(contest: Contest, budget: Budget, found: Survey) -> None:
         points = np.clip(normalise(chain.features, seen), -1, 1)
         start = transferred(start, chain, simplest, points, mirror)
     entrants = dict.fromkeys([large.controller, start, linear.controller])
-    large, line, *_ = contest.restart([*entrants], _episodes(budget, 0.007, runner.length, 400))
-    if contest.saturated:
+    large, line, *_ = tournament.restart([*entrants], _episodes(budget, 0.007, runner.length, 400))
+    if tournament.saturated:
         return
 
     if job.plant.compiled:
-        grow(contest, budget, line, mirror, budget.until(0.6))
+        grow(tournament, budget, line, mirror, budget.until(0.6))
     if large.score - found.floor > CONTENDER * (line.score - found.floor):
         runner.stage = "training the actor-critic"
         most = CRITIC_STEPS if rich != simplest else CRITIC_STEPS / 5
-        later_rounds(contest, learner, budget.until(0.85, most))
-    if not job.plant.compiled and not contest.beats(contest.best, line):
-        grow(contest, budget, line, mirror, budget.until(0.75), BOLD)
+        later_rounds(tournament, learner, budget.until(0.85, most))
+    if not job.plant.compiled and not tournament.beats(tournament.best, line):
+        grow(tournament, budget, line, mirror, budget.until(0.75), BOLD)
 
 
-def _finish(contest: Contest, budget: Budget, mirror: Mirror | None) -> None:
-    runner, best = contest.runner, contest.best
+def _finish(tournament: Tournament, budget: StepBudget, mirror: Mirror | None) -> None:
+    runner, best = tournament.runner, tournament.best
     features = len(best.controller.chain.features)
-    if contest.saturated and contest.winner.size <= contest.job.family.simplest(features).size:
+    if (
+        tournament.saturated
+        and tournament.winner.size <= tournament.job.family.simplest(features).size
+    ):
         return
     if best.controller.policy.values.size <= POLISHED_VALUES:
         runner.stage = "polishing"
         # Without the mirror: a plant may be only nearly symmetric.
-        polished = polish(contest, best.controller, None, budget.until(0.25))
-        if contest.gains(polished.returns, best.returns, CLEARLY):
-            grow(contest, budget, polished, None, budget.until(0.6))
-    episodes = max(len(contest.seeds), _episodes(budget, 0.25 / FINALISTS, runner.length, 1000))
-    contest.restart([entry.controller for entry in contest.leaders()], episodes)
+        polished = polish(tournament, best.controller, None, budget.until(0.25))
+        if tournament.gains(polished.returns, best.returns, CLEARLY):
+            grow(tournament, budget, polished, None, budget.until(0.6))
+    episodes = max(len(tournament.seeds), _episodes(budget, 0.25 / FINALISTS, runner.length, 1000))
+    tournament.restart([entry.controller for entry in tournament.leaders()], episodes)
     runner.stage = "shrinking"
-    shrink(contest, mirror, budget.until(0.9))
+    shrink(tournament, mirror, budget.until(0.9))
 
 
 def _far_apart(chain: Chain, other: Chain) -> bool:
@@ -112,10 +127,10 @@ def _far_apart(chain: Chain, other: Chain) -> bool:
     return max(max(ratios), 1 / min(ratios)) > 1.5
 
 
-def _covered(contest: Contest) -> Matrix:
+def _covered(tournament: Tournament) -> Matrix:
     """The readings of the leader's better episodes: the others may wander anywhere."""
-    seen = contest.runner.explore(
-        contest.best.controller, contest.job.seeds(min(20, len(contest.seeds))), 0.2
+    seen = tournament.runner.explore(
+        tournament.best.controller, tournament.job.seeds(min(20, len(tournament.seeds))), 0.2
     )
     better = seen.outcomes.returns >= np.quantile(seen.outcomes.returns, 0.25)
     return thinned(seen.readings[np.repeat(better, seen.outcomes.steps)])
@@ -134,8 +149,8 @@ def _actor_critic(
     runner: Runner, chain: Chain, structure: Structure, mirror: Mirror | None
 ) -> ActorCritic:
     policy = Policy(structure, np.zeros((structure.size, len(chain.outputs))))
-    return ActorCritic(runner, Controller(chain, policy), mirror)
+    return ActorCritic(runner, FloatController(chain, policy), mirror)
 
 
-def _episodes(budget: Budget, share: float, length: float, most: int) -> int:
+def _episodes(budget: StepBudget, share: float, length: float, most: int) -> int:
     return int(np.clip(share * budget.left / length, 8, most))

@@ -3,8 +3,8 @@
 import math
 import time
 
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.runner import Runner
+from inkloop.trainer.learners.runner import Runner
+from inkloop.trainer.plants.plant import Plant
 
 COMPILED_EPISODES, COMPILED_STEPS = 40_000, (8_000_000, 80_000_000)
 """A compiled plant gets that many full episodes, within those bounds."""
@@ -16,7 +16,7 @@ FEWEST_STEPS = 200_000
 """A slow plant is given the time for these, up to the most seconds."""
 
 
-class Budget:
+class StepBudget:
     """The job's own limits if it has any, and otherwise ones that suit the plant.
 
     Time enters only where it would run out before the steps, so a job that has only `max_steps`
@@ -47,7 +47,7 @@ def default_steps(plant: Plant) -> int:
     if plant.compiled:
         steps = int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
         # A described plant's steps cost more, and most of the way is made by the linear gains.
-        return steps // 2 if plant.described else steps
+        return steps // 2 if plant.signal_chain else steps
     return int(_within(STEPS_A_GAIN * _gains(plant), PYTHON_STEPS))
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
+from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.trainer.kernel import TIMED_OUT, compiled
+from inkloop.trainer.learners.symmetry import Mirror
 from inkloop.trainer.rollout import Trace
-from inkloop.trainer.symmetry import Mirror
 
 TILINGS, TILES, AXES = 16, 4096, 4
 COARSEST, FINEST = 1.0, 12.0

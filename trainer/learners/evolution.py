@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.controller import Controller
-from inkloop.trainer.learners.contest import Contest, Entry, best_of, ranking
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.learners.cma_es import CMAES
 from inkloop.trainer.learners.space import bounded
-from inkloop.trainer.learners.strategy import Strategy
+from inkloop.trainer.learners.tournament import Entry, Tournament, best_of, ranking
 from inkloop.trainer.rollout import Outcomes
 
 POPULATION = 16
@@ -23,17 +23,22 @@ CHECKS_APART = 10
 
 
 def evolve(
-    contest: Contest, start: Controller, moves: Matrix, sigma: float, end: float, patience: int
+    tournament: Tournament,
+    start: FloatController,
+    moves: Matrix,
+    sigma: float,
+    end: float,
+    patience: int,
 ) -> Entry:
     """Search along the rows of `moves` until step `end`, or `patience` windows without gain.
 
     Every generation has fresh starts. It also runs the search's centre and the best centre so
     far, so progress is measured in pairs and cannot be fitted to any set of starts.
     """
-    job, origin = contest.job, start.policy.values
+    job, origin = tournament.job, start.policy.values
     population = POPULATION + len(moves) // 4
-    strategy = Strategy(len(moves), sigma / len(moves) ** 0.5, population, job.rng)
-    affordable = (end - job.steps) / (6 * WINDOW * population * contest.runner.length)
+    strategy = CMAES(len(moves), sigma / len(moves) ** 0.5, population, job.rng)
+    affordable = (end - job.steps) / (6 * WINDOW * population * tournament.runner.length)
     fewest = float(np.clip(affordable, *EPISODES[:2]))
     most = float(np.clip(3 * affordable, *EPISODES[1:]))
 
@@ -46,21 +51,21 @@ def evolve(
         pairs, centres = list[Matrix](), list[Matrix]()
         while len(centres) < WINDOW and (not centres or job.steps < end):
             members = values_at(np.vstack([strategy.mean, mark, strategy.ask()]))
-            outcomes = contest.runner.compare(start, members, job.seeds(round(episodes)))
+            outcomes = tournament.runner.compare(start, members, job.seeds(round(episodes)))
             strategy.tell(ranking(Outcomes(outcomes.table[2:])))
             episodes *= 1.15 if _noisy(outcomes.returns[2:]) else 0.87
             episodes = min(max(episodes, fewest), most)
             pairs.append(outcomes.returns[:2])
             centres.append(strategy.mean)
         now, before = np.hstack(pairs[len(pairs) // 2 :])
-        if not contest.gains(before, now):
+        if not tournament.gains(before, now):
             mark = np.mean(centres[len(centres) // 2 :], axis=0)
-        stale = 0 if contest.gains(now, before) else stale + 1
+        stale = 0 if tournament.gains(now, before) else stale + 1
         if stale:
             strategy.mean, strategy.sigma = mark, COOLING * strategy.sigma
         last = stale >= patience or job.steps >= end
-        if last or job.steps - checked >= CHECKS_APART * contest.cost:
-            entries.append(contest.enter(start.with_values(values_at(mark))))
+        if last or job.steps - checked >= CHECKS_APART * tournament.cost:
+            entries.append(tournament.enter(start.with_values(values_at(mark))))
             checked = job.steps
         if last:
             return best_of(entries)

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.controller import Controller
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.regression import evaluate, unclamped
+from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic
-from inkloop.trainer.learners.budget import Budget
-from inkloop.trainer.learners.contest import Contest, Entry, best_of
+from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.evolution import evolve
 from inkloop.trainer.learners.space import directions, transferred
 from inkloop.trainer.learners.survey import thinned
-from inkloop.trainer.regression import evaluate, unclamped
-from inkloop.trainer.structure import Structure
-from inkloop.trainer.symmetry import Mirror
+from inkloop.trainer.learners.symmetry import Mirror
+from inkloop.trainer.learners.tournament import Entry, Tournament, best_of
 
 SIGMA, POLISH = 0.5, 0.15
 """The search's first step, as a share of the size of the output: after growth, and otherwise."""
@@ -38,20 +38,20 @@ STEADY, BOLD = Pace(1.3, 0.2, 2), Pace(2.0, 0.14, 3)
 
 
 def grow(
-    contest: Contest,
-    budget: Budget,
+    tournament: Tournament,
+    budget: StepBudget,
     line: Entry,
     mirror: Mirror | None,
     end: float,
     pace: Pace = STEADY,
 ) -> None:
     """Refine where the critic asks for most, tune, and repeat."""
-    contest.runner.stage = "growing the policy"
-    job, failures, best = contest.job, 0, line
+    tournament.runner.stage = "growing the policy"
+    job, failures, best = tournament.job, 0, line
     while failures < pace.tries + job.plant.compiled and job.steps < end:
         start = line.controller
-        visited = _visited(contest, start)
-        probe = ActorCritic(contest.runner, start, mirror)
+        visited = _visited(tournament, start)
+        probe = ActorCritic(tournament.runner, start, mirror)
         for _ in range(2):
             batch = probe.explore(PROBE_STEPS, PROBE_NOISE * _output_size(start, visited))
         structure = start.policy.structure
@@ -62,37 +62,41 @@ def grow(
                 break
             structure = larger
         start = transferred(start, start.chain, structure, visited, mirror)
-        line = _tuned(contest, start, visited, mirror, SIGMA, min(end, budget.until(pace.share)))
-        failures = 0 if contest.beats(line, best) else failures + 1
-        if contest.beats(best, line):
+        line = _tuned(tournament, start, visited, mirror, SIGMA, min(end, budget.until(pace.share)))
+        failures = 0 if tournament.beats(line, best) else failures + 1
+        if tournament.beats(best, line):
             line = best
         best = best_of([best, line])
 
 
-def polish(contest: Contest, start: Controller, mirror: Mirror | None, end: float) -> Entry:
-    return _tuned(contest, start, _visited(contest, start), mirror, POLISH, end)
+def polish(
+    tournament: Tournament, start: FloatController, mirror: Mirror | None, end: float
+) -> Entry:
+    return _tuned(tournament, start, _visited(tournament, start), mirror, POLISH, end)
 
 
-def shrink(contest: Contest, mirror: Mirror | None, end: float) -> None:
+def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
     """Bisect, among ever smaller copies of the winner, for the last that is as good as the best."""
-    winner = contest.winner.controller
-    ladder = _ever_smaller(contest, winner, mirror)
+    winner = tournament.winner.controller
+    ladder = _ever_smaller(tournament, winner, mirror)
     good, bad = -1, len(ladder)
-    while bad - good > 1 and contest.job.steps < end:
+    while bad - good > 1 and tournament.job.steps < end:
         rung = (good + bad) // 2
-        entry = contest.enter(ladder[rung])
-        spare = (end - contest.job.steps) / 2
-        if contest.beats(contest.best, entry) and spare > 10 * contest.cost:
-            entry = polish(contest, ladder[rung], mirror, contest.job.steps + spare)
-        good, bad = (good, rung) if contest.beats(contest.best, entry) else (rung, bad)
+        entry = tournament.enter(ladder[rung])
+        spare = (end - tournament.job.steps) / 2
+        if tournament.beats(tournament.best, entry) and spare > 10 * tournament.cost:
+            entry = polish(tournament, ladder[rung], mirror, tournament.job.steps + spare)
+        good, bad = (good, rung) if tournament.beats(tournament.best, entry) else (rung, bad)
 
 
-def _ever_smaller(contest: Contest, start: Controller, mirror: Mirror | None) -> list[Controller]:
+def _ever_smaller(
+    tournament: Tournament, start: FloatController, mirror: Mirror | None
+) -> list[FloatController]:
     """At each step, the smaller structure that changes the actions least for what it saves."""
-    visited = _visited(contest, start)[::2]
+    visited = _visited(tournament, start)[::2]
     wanted = evaluate(start.policy, visited)
     ladder, structure, error = [], start.policy.structure, 0.0
-    while (options := structure.coarser()) and not contest.job.over:
+    while (options := structure.coarser()) and not tournament.job.over:
         copies = [transferred(start, start.chain, s, visited, mirror) for s in options[:12]]
         errors = [float(np.mean((evaluate(c.policy, visited) - wanted) ** 2)) for c in copies]
         saved = structure.size - np.array([s.size for s in options[:12]])
@@ -106,19 +110,19 @@ def _ever_smaller(contest: Contest, start: Controller, mirror: Mirror | None) ->
 
 
 def _tuned(
-    contest: Contest,
-    start: Controller,
+    tournament: Tournament,
+    start: FloatController,
     visited: Matrix,
     mirror: Mirror | None,
     sigma: float,
     end: float,
 ) -> Entry:
     moves = directions(start.policy, visited, mirror)
-    return evolve(contest, start, moves, sigma * _output_size(start, visited), end, PATIENCE)
+    return evolve(tournament, start, moves, sigma * _output_size(start, visited), end, PATIENCE)
 
 
-def _visited(contest: Contest, controller: Controller) -> Matrix:
-    runner = contest.runner
+def _visited(tournament: Tournament, controller: FloatController) -> Matrix:
+    runner = tournament.runner
     seeds = runner.job.seeds(max(4, int(PROBE_STEPS / runner.length)))
     seen = runner.explore(controller, seeds, PROBE_NOISE / 3)
     points = seen.watched[:, : controller.policy.structure.features]
@@ -128,7 +132,7 @@ def _visited(contest: Contest, controller: Controller) -> Matrix:
     return thinned(np.vstack([points, points[moving]]))
 
 
-def _output_size(controller: Controller, visited: Matrix) -> float:
+def _output_size(controller: FloatController, visited: Matrix) -> float:
     """A policy that lives deep in saturation needs steps to match."""
     return max(1.0, float(np.sqrt(np.mean(unclamped(controller.policy, visited) ** 2))))
 

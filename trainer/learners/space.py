@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain, in_units, normalise
-from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.regression import least_squares, moments, sums, unclamped
-from inkloop.trainer.structure import Structure
-from inkloop.trainer.symmetry import Mirror
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.chain import Chain, in_units, normalise
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.regression import (
+    least_squares,
+    moments,
+    normal_equations,
+    unclamped,
+)
+from inkloop.trainer.controller.structure import Structure
+from inkloop.trainer.learners.symmetry import Mirror
 
 VALUE_LIMIT = 120.0
 """How far past the actuator's range a value may go. Steeper policies cost integer precision."""
@@ -38,8 +43,8 @@ def reflected(points: Matrix, actions: Matrix, mirror: Mirror | None) -> tuple[M
 
 
 def transferred(
-    old: Controller, chain: Chain, structure: Structure, visited: Matrix, mirror: Mirror | None
-) -> Controller:
+    old: FloatController, chain: Chain, structure: Structure, visited: Matrix, mirror: Mirror | None
+) -> FloatController:
     """The nearest controller with another chain or structure, above all on the visited features.
 
     It is exact if that structure can hold the policy. If not, the fit favours the states where
@@ -59,7 +64,7 @@ def transferred(
             break
         targets = np.where(np.abs(wanted) > 1, side * np.maximum(got * side, 1), wanted)
     values = bounded(fitted.values.ravel()).reshape(fitted.values.shape)
-    return Controller(chain, Policy(structure, values))
+    return FloatController(chain, Policy(structure, values))
 
 
 def linear_span(structure: Structure) -> Matrix:
@@ -78,8 +83,8 @@ def directions(
     spread = everywhere(structure)
     if mirror is not None:
         spread = np.vstack([spread, spread * mirror.features])
-    whole = sums(structure, spread, spread[:, :1]).gram / len(spread)
-    felt = sums(structure, visited, visited[:, :1]).gram / len(visited)
+    whole = normal_equations(structure, spread, spread[:, :1]).gram / len(spread)
+    felt = normal_equations(structure, visited, visited[:, :1]).gram / len(visited)
     rare = RARE if span is None else RARE**2  # A few smooth functions cannot hide nonsense.
     span = np.eye(structure.size) if span is None else span
     # Some changes of the values change no output. Drop those, and give the rest unit effect.

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain, normalise
-from inkloop.trainer.controller import Controller, Policy, idle_controller
-from inkloop.trainer.job import Job, Learned
-from inkloop.trainer.plant import Plant
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.chain import Chain, normalise
+from inkloop.trainer.controller.controller import FloatController, Policy, idle_controller
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.learners.job import Job, Learned
+from inkloop.trainer.learners.runner import BudgetExhausted, Runner, joined
+from inkloop.trainer.learners.symmetry import SAMPLES, Mirror, mirror_in
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import Trace
-from inkloop.trainer.runner import Runner, Spent, joined
-from inkloop.trainer.signals import Signal
-from inkloop.trainer.symmetry import SAMPLES, Mirror, mirror_in
 
 NOISE = 0.7
 SHARE = 0.15
@@ -27,7 +27,7 @@ KEPT_POINTS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    still: Controller
+    zero_policy: FloatController
     """The smallest policy, all zeros, in a chain over the measured ranges."""
     mirror: Mirror | None
     readings: Matrix
@@ -42,25 +42,27 @@ def survey(runner: Runner) -> Survey:
     job = runner.job
     structure = job.family.simplest(len(job.plant.chain.features))
     zero = Policy(structure, np.zeros((structure.size, len(job.plant.outputs))))
-    still = Controller(job.plant.chain, zero)
+    zero_policy = FloatController(job.plant.chain, zero)
     job.keep(Learned(idle_controller(job.plant.chain, structure)))
     traces, steps = list[Trace](), 0
     while len(traces) < 2 or (steps < SAMPLES and job.used < SHARE):
         episodes = min(2 ** len(traces), 1 + int(max(SAMPLES - steps, 0) / runner.length))
-        traces.append(runner.explore(still, job.seeds(episodes), NOISE))
+        traces.append(runner.explore(zero_policy, job.seeds(episodes), NOISE))
         steps += len(traces[-1].rewards)
     seen = joined(traces)
-    chain = ranged(job.plant, still.chain, seen.readings, FAR_TOO_WIDE, None)
+    chain = ranged(job.plant, zero_policy.chain, seen.readings, FAR_TOO_WIDE, None)
     features = seen.watched[:, : structure.features]
-    if chain != still.chain:
+    if chain != zero_policy.chain:
         features = np.clip(normalise(chain.inputs, seen.readings), -1, 1)
     mirror, floor = mirror_in(seen, features, chain), float(seen.outcomes.returns.mean())
-    return Survey(Controller(chain, zero), mirror, thinned(seen.readings), thinned(features), floor)
+    return Survey(
+        FloatController(chain, zero), mirror, thinned(seen.readings), thinned(features), floor
+    )
 
 
 def surveyed(job: Job) -> Survey | None:
     """The survey, for a learner with a loop of its own; None if the job ends first."""
-    with Runner(job) as runner, suppress(Spent):
+    with Runner(job) as runner, suppress(BudgetExhausted):
         return survey(runner)
     return None
 
@@ -68,7 +70,7 @@ def surveyed(job: Job) -> Survey | None:
 def measured_chain(job: Job) -> Chain:
     """The plant's chain, with a range measured for each input that declares none."""
     found = surveyed(job) if job.plant.unbounded else None
-    return found.still.chain if found else job.plant.chain
+    return found.zero_policy.chain if found else job.plant.chain
 
 
 def ranged(
@@ -78,7 +80,7 @@ def ranged(
 
     An outer limit is replaced if they cover less than the share `narrow` of it.
     """
-    if plant.described:
+    if plant.signal_chain:
         return chain
     lows, highs = np.quantile(readings, [0.005, 0.995], axis=0)
     inputs = list(plant.inputs)

@@ -3,11 +3,11 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from inkloop.trainer.errors import unknown
-from inkloop.trainer.pairs import split_pairs
+from inkloop.base.errors import unknown
+from inkloop.base.options import split_pairs
 
 if TYPE_CHECKING:
-    from inkloop.trainer.plant import Plant
+    from inkloop.trainer.plants.plant import Plant
 
 BUILT_IN = {
     "pendulum": "pendulum:pendulum",
@@ -46,7 +46,7 @@ def is_description(name: str) -> bool:
 def runs_user_code(name: str) -> bool:
     """Whether opening this plant runs Python that its name, or its file, chooses."""
     if is_description(name):
-        from inkloop.trainer.rigs.files import read_rig
+        from inkloop.trainer.rigs.toml import read_rig
 
         dynamics = read_rig(name).dynamics
         return dynamics is not None and dynamics.function is not None

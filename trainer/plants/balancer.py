@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from inkloop.trainer.kernel import FAILED, RUNNING, Exported, Kernel, Pointer, compiled
-from inkloop.trainer.plant import Plant
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import FAILED, RUNNING, CompiledKernel, Kernel, Pointer, compiled
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.plants.regulation import PHYSICS, begin, reward
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.signals import Signal
 
 RADIUS, LENGTH, INERTIA, GRAVITY, BODY, WHEEL = 0.106, 0.4, 1.12, 9.8, 21.0, 0.42
 PERIOD, HORIZON = 0.005, 100
@@ -25,14 +25,14 @@ def _acceleration(angle: float, rate: float, torque: float) -> float:
     return (about + coupling * along / mass) / (BODY * LENGTH**2 + INERTIA - coupling**2 / mass)
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     out[0] = state[ANGLE] = begin(state, start[0], NOMINAL)
     out[1] = state[RATE] = 0.0 if math.isnan(start[0]) else start[1]
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """One Runge-Kutta step."""
     angle, rate, half = state[ANGLE], state[RATE], PERIOD / 2

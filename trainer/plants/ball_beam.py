@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from inkloop.trainer.kernel import FAILED, RUNNING, Exported, Kernel, Pointer
-from inkloop.trainer.plant import Plant
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import FAILED, RUNNING, CompiledKernel, Kernel, Pointer
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.plants.regulation import PHYSICS, begin, reward
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.signals import Signal
 
 ROLLING, GRAVITY, PERIOD, HORIZON = 0.7143, 9.81, 0.02, 200
 MAX_POSITION, MAX_VELOCITY, MAX_TILT, NOMINAL = 1.25, 2.0, 0.3, 1.0
@@ -15,14 +15,14 @@ STIFFNESS, DAMPING, MAX_SERVO = 400.0, 40.0, 50.0
 POSITION, VELOCITY, TILT, TILT_RATE = range(PHYSICS, PHYSICS + 4)
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     out[0] = state[POSITION] = begin(state, start[0], NOMINAL)
     out[1] = state[VELOCITY] = 0.0 if math.isnan(start[0]) else start[1]
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """The servo's u is held for the step, so the beam moves exactly; the ball by Runge-Kutta."""
     r, v, tilt, rate = state[POSITION], state[VELOCITY], state[TILT], state[TILT_RATE]

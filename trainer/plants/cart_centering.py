@@ -3,17 +3,25 @@
 import math
 from collections.abc import Mapping
 
-from inkloop.trainer.kernel import RESERVED, RUNNING, SUCCEEDED, Exported, Kernel, Pointer, uniform
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.signals import Signal
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import (
+    RESERVED,
+    RUNNING,
+    SUCCEEDED,
+    CompiledKernel,
+    Kernel,
+    Pointer,
+    uniform,
+)
+from inkloop.trainer.plants.plant import Plant
 
 MASS, MAX_FORCE, PERIOD = 2.0, 1.0, 0.02
 START, GOAL = 0.75, 0.1
 POSITION, VELOCITY, MISS = range(RESERVED, RESERVED + 3)
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     drawn = math.isnan(start[0])
     out[0] = state[POSITION] = uniform(state, -START, START) if drawn else start[0]
@@ -22,7 +30,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """One Euler step. The miss is the distance from the origin of (position, velocity)."""
     force = min(max(action[0], -MAX_FORCE), MAX_FORCE)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.extras import install_command
+from inkloop.base.errors import InkloopError
+from inkloop.base.extras import install_command
+from inkloop.base.records import first_problem
+from inkloop.base.text import one_line
+from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 from inkloop.trainer.kernel import ENDED, RUNNING, TIMED_OUT, Callback, Kernel, Pointer
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.records import first_problem
-from inkloop.trainer.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
-from inkloop.trainer.text import one_line
+from inkloop.trainer.plants.plant import Plant
 
 HORIZON, MAX_HORIZON = 1000, 100_000
 """For environments that set no time limit of their own, and the longest that one may set."""

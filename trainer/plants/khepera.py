@@ -5,22 +5,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import (
     RESERVED,
     RUNNING,
     SUCCEEDED,
-    Exported,
+    CompiledKernel,
     Kernel,
     Pointer,
     at,
     compiled,
     uniform,
 )
-from inkloop.trainer.plant import Plant
 from inkloop.trainer.plants.arena import EDGES, HALF_WIDTH, enclosed, reach, touches, wall_data
 from inkloop.trainer.plants.khepera_options import ARENA, READINGS, Layout, read_layout
-from inkloop.trainer.signals import Signal
+from inkloop.trainer.plants.plant import Plant
 
 MAX_POWER, STRIDE, TURN, RADIUS, GOAL_RADIUS = 20.0, 0.2, 0.5, 0.25, 0.5
 HORIZON, DRAWS = 300, 10_000
@@ -61,7 +61,7 @@ def _blocked(walls: Pointer, x: float, y: float) -> bool:
     return touches(walls, x, y, RADIUS) or enclosed(walls, x, y)
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     if math.isnan(start[0]) and data[STARTS]:
         start = at(data, int(data[FIRST_START]) + 3 * int(uniform(state, 0.0, data[STARTS])))
@@ -80,7 +80,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """Turn, then advance unless that would touch something."""
     left = min(max(action[0], -MAX_POWER), MAX_POWER)

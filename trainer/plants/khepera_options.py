@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, field_validator
 
-from inkloop.trainer.records import Many, Record, parse_options
+from inkloop.base.records import Many, Record, parse_options
 
 Reading: TypeAlias = Literal[
     "bearing", "distance", "front", "left", "right", "rear", "x", "y", "heading"

@@ -5,17 +5,25 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from inkloop.trainer.kernel import RESERVED, RUNNING, SUCCEEDED, Exported, Kernel, Pointer, uniform
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.signals import Signal
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import (
+    RESERVED,
+    RUNNING,
+    SUCCEEDED,
+    CompiledKernel,
+    Kernel,
+    Pointer,
+    uniform,
+)
+from inkloop.trainer.plants.plant import Plant
 
 LEFT, RIGHT, GOAL, MAX_VELOCITY = -1.2, 0.6, 0.5, 0.07
 FORCE, GRAVITY = 0.001, 0.0025
 POSITION, VELOCITY = RESERVED, RESERVED + 1
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     drawn = math.isnan(start[0])
     state[POSITION] = uniform(state, -0.6, -0.4) if drawn else start[0]
@@ -24,7 +32,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """As in Gymnasium, the state is kept in doubles and observed in 32-bit floats."""
     push = min(max(np.rint(action[0]), 0.0), 2.0) - 1.0

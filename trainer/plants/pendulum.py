@@ -3,10 +3,18 @@
 import math
 from collections.abc import Mapping
 
-from inkloop.trainer.kernel import FAILED, RESERVED, RUNNING, Exported, Kernel, Pointer, uniform
-from inkloop.trainer.plant import Plant
-from inkloop.trainer.records import Record, parse_options
-from inkloop.trainer.signals import Signal
+from inkloop.base.records import Record, parse_options
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import (
+    FAILED,
+    RESERVED,
+    RUNNING,
+    CompiledKernel,
+    Kernel,
+    Pointer,
+    uniform,
+)
+from inkloop.trainer.plants.plant import Plant
 
 CART, POLE, LENGTH, GRAVITY, PERIOD = 1.0, 0.1, 0.5, 9.8, 0.02
 MAX_ANGLE, MAX_RATE, MAX_FORCE = 0.23, 0.98, 25.0
@@ -14,7 +22,7 @@ PENALTY_AREA = 0.9
 ANGLE, RATE = RESERVED, RESERVED + 1
 
 
-@Exported
+@CompiledKernel
 def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     drawn = math.isnan(start[0])
     out[0] = state[ANGLE] = MAX_ANGLE * uniform(state, -0.5, 0.5) if drawn else start[0]
@@ -22,7 +30,7 @@ def _reset(data: Pointer, state: Pointer, start: Pointer, out: Pointer) -> int:
     return RUNNING
 
 
-@Exported
+@CompiledKernel
 def _step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """One Euler step. The paper's cos(x²) is read as cos²(x)."""
     angle, rate, force = state[ANGLE], state[RATE], min(max(action[0], -MAX_FORCE), MAX_FORCE)

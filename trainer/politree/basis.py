@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from inkloop.trainer.kernel import Exported, Kernel, Pointer, at
+from inkloop.trainer.kernel import CompiledKernel, Kernel, Pointer, at
 from inkloop.trainer.politree.tree import MAX_SPLITS, Politree
 
 CELLS, SIGMOID, CUT, HEADER = range(4)
@@ -27,7 +27,7 @@ def tree_kernel(tree: Politree) -> Kernel:
     return Kernel(_basis, np.array(data, dtype=np.float64), len(tree.cells) + 2**MAX_SPLITS)
 
 
-@Exported
+@CompiledKernel
 def _basis(data: Pointer, scratch: Pointer, x: Pointer, pairs: Pointer) -> int:
     """Eq. 2 of Dias et al., applied from the roots down. Parents come before their children."""
     cells, cut = int(data[CELLS]), data[CUT]

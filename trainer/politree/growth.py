@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.controller.regression import RANKED_POINTS, by_promise, moments
 from inkloop.trainer.politree.tree import ROOT_SPLITS, Cell, Politree
-from inkloop.trainer.regression import RANKED_POINTS, by_promise, moments
 
 T = TypeVar("T", bound=Politree)
 

@@ -9,19 +9,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix
-from inkloop.trainer.breakdown import breakdown
-from inkloop.trainer.chain import Chain
-from inkloop.trainer.controller import Controller, Policy
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.job import Job, Learned
+from inkloop.base.arrays import Integers, Matrix
+from inkloop.base.errors import InkloopError
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import DIVERGED, catching
+from inkloop.trainer.learners.job import Job, Learned
+from inkloop.trainer.learners.runner import BudgetExhausted, Runner
 from inkloop.trainer.learners.survey import measured_chain
+from inkloop.trainer.plants.errors import plant_error
 from inkloop.trainer.politree.hnfp_options import Options, read_options
-from inkloop.trainer.politree.sarsa import GROWTH, Agent, Rules, World, cycle
+from inkloop.trainer.politree.sarsa import GROWTH, Agent, Hyperparameters, World, cycle
 from inkloop.trainer.politree.tree import Cell, Politree
-from inkloop.trainer.runner import Runner, Spent
-from inkloop.trainer.signals import Signal
 
 SLOPE = 5.0
 NEAR_SIGHTED, FAR_SIGHTED = 0.05, 0.95
@@ -36,7 +36,7 @@ Entry: TypeAlias = tuple[tuple[float, float], Learned]
 
 
 @dataclass(eq=False)
-class Run:
+class LearnerState:
     job: Job
     options: Options
     chain: Chain
@@ -53,7 +53,7 @@ def learn(job: Job) -> None:
     options = read_options(job.options)
     chain = measured_chain(job) if job.resume is None else job.resume.controller.chain
     first, used = job.episodes, job.used
-    with Runner(job) as runner, suppress(Spent):
+    with Runner(job) as runner, suppress(BudgetExhausted):
         runner.stage = "learning by SARSA"
         if job.resume is None:
             run = _begin(runner, options, chain)
@@ -95,17 +95,19 @@ def action_set(outputs: tuple[Signal, ...], levels: int) -> Matrix:
     return np.unique(np.concatenate(list(map(np.outer, axes, units))), axis=0)
 
 
-def _begin(runner: Runner, options: Options, chain: Chain) -> Run:
+def _begin(runner: Runner, options: Options, chain: Chain) -> LearnerState:
     """Step 1, the root cell, after a probe with random actions has shown the reward."""
     job, plant = runner.job, runner.job.plant
     roots = Politree.simplest(len(plant.inputs))
     tree = Politree(
         inputs=roots.inputs, cells=roots.cells, shape="sigmoid", slope=SLOPE, cut=options.cut
     )
-    still = Controller(chain, Policy(tree, np.zeros((tree.size, len(plant.outputs)))))
-    job.keep(Learned(still))
+    zero_policy = FloatController(chain, Policy(tree, np.zeros((tree.size, len(plant.outputs)))))
+    job.keep(Learned(zero_policy))
     affordable = min(options.cycles, job.max_steps / plant.horizon)
-    probe = runner.explore(still, job.seeds(int(np.clip(affordable / 20, 1, PROBES))), noise=1.0)
+    probe = runner.explore(
+        zero_policy, job.seeds(int(np.clip(affordable / 20, 1, PROBES))), noise=1.0
+    )
     # Only a reward that grades progress towards a goal says at once whether an action was good.
     graded = plant.task == "reach" and np.ptp(probe.rewards) > 0
     discount = options.discount
@@ -115,19 +117,19 @@ def _begin(runner: Runner, options: Options, chain: Chain) -> Run:
     # Optimistic, so that every action gets tried; the jitter breaks ties.
     hope = 0.0 if graded else max(probe.rewards.max(), 0.0) / (1 - discount)
     q = hope + 1e-9 * job.rng.random((tree.size, len(actions)))
-    return Run(job, options, chain, actions, discount, tree, _agent(q, options))
+    return LearnerState(job, options, chain, actions, discount, tree, _agent(q, options))
 
 
-def _resume(job: Job, options: Options, earlier: Learned) -> Run:
+def _resume(job: Job, options: Options, earlier: Learned) -> LearnerState:
     chain, tree = earlier.controller.chain, earlier.controller.policy.structure
     actions = action_set(chain.outputs, options.levels)
     try:
         q = np.array(earlier.memory["q"], dtype=np.float64).reshape(tree.size, len(actions))
         discount, cycles = float(earlier.facts["discount"]), int(earlier.facts["cycles"])
-        sound = np.isfinite(q).all() and 0 <= discount < 1 and cycles >= 0
+        valid = np.isfinite(q).all() and 0 <= discount < 1 and cycles >= 0
     except (KeyError, TypeError, ValueError, OverflowError):
-        sound = False
-    if not (sound and isinstance(tree, Politree)):
+        valid = False
+    if not (valid and isinstance(tree, Politree)):
         raise InkloopError(
             f"the resumed model has no Q values for {len(actions)} actions; "
             "resume a model that hnfp made with the same levels, or start afresh"
@@ -139,7 +141,7 @@ def _resume(job: Job, options: Options, earlier: Learned) -> Run:
     if {"cut", "original"} & {key.replace("-", "_") for key in job.options}:
         tree = Politree(**{**dict(tree), "cut": options.cut})
     discount = discount if options.discount is None else options.discount
-    return Run(job, options, chain, actions, discount, tree, _agent(q, options), cycles)
+    return LearnerState(job, options, chain, actions, discount, tree, _agent(q, options), cycles)
 
 
 def _agent(q: Matrix, options: Options) -> Agent:
@@ -147,22 +149,22 @@ def _agent(q: Matrix, options: Options) -> Agent:
     return Agent(q, leaves, np.array([math.inf, -math.inf]))
 
 
-def _cycle(run: Run, world: World, rate: float) -> int:
+def _cycle(run: LearnerState, world: World, rate: float) -> int:
     """Steps 2 to 5 through one episode. Returns its length."""
     job, plant, options = run.job, run.job.plant, run.options
-    rules = Rules(
+    rules = Hyperparameters(
         rate, run.discount, options.traces, options.decrease, options.adaptive, options.redraw
     )
     horizon = int(min(plant.horizon, job.max_steps - job.steps))
     with catching(plant.reset, plant.step) as raised:
         steps, status = cycle(rules, world, run.agent, int(job.seeds(1)[0]), horizon)
     if raised or status == DIVERGED:
-        raise breakdown(plant, raised, world.state, world.row, steps)
+        raise plant_error(plant, raised, world.state, world.row, steps)
     run.cycles += 1
     return steps
 
 
-def _world(run: Run) -> World:
+def _world(run: LearnerState) -> World:
     plant, basis = run.job.plant, run.tree.basis()
     signals = (*run.chain.inputs, *run.chain.outputs)
     return World(
@@ -177,7 +179,7 @@ def _world(run: Run) -> World:
     )
 
 
-def _partition(run: Run) -> bool:
+def _partition(run: LearnerState) -> bool:
     """Step 6: split the leaf whose growth variable most exceeds the growth function, if allowed.
 
     The new cell splits on its parent's inputs, and its leaves inherit all that the leaf knew.
@@ -212,8 +214,8 @@ def _check(runner: Runner, learned: Learned, starts: Integers, leaders: list[Ent
     return ranked[:FINALISTS]
 
 
-def _learned(run: Run) -> Learned:
+def _learned(run: LearnerState) -> Learned:
     """The greedy tree: each leaf holds its action of the highest Q."""
     greedy = Policy(run.tree, run.actions[run.agent.q.argmax(axis=1)])
     facts = {"cycles": run.cycles, "discount": run.discount}
-    return Learned(Controller(run.chain, greedy), facts, {"q": run.agent.q.tolist()})
+    return Learned(FloatController(run.chain, greedy), facts, {"q": run.agent.q.tolist()})

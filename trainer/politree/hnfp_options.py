@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from inkloop.base.records import Record, parse_options
 from inkloop.trainer.politree.tree import MAX_DEPTH
-from inkloop.trainer.records import Record, parse_options
 
 ORIGINAL = {
     "decrease": False,

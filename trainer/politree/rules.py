@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from inkloop.trainer.arrays import Matrix
-from inkloop.trainer.chain import Chain
+from inkloop.base.arrays import Matrix
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase, fuzzy_set, in_units
 from inkloop.trainer.politree.tree import Politree
-from inkloop.trainer.rules import FuzzySet, Rule, RuleBase, fuzzy_set, in_units
 
 
 def tree_rules(tree: Politree, values: Matrix, chain: Chain) -> RuleBase:

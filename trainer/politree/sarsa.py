@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkloop.trainer.arrays import Integers, Matrix, Vector
-from inkloop.trainer.control_kernel import drive
+from inkloop.base.arrays import Integers, Matrix, Vector
+from inkloop.trainer.controller.control_kernel import drive
 from inkloop.trainer.kernel import (
     DIVERGED,
     RAISED,
@@ -19,7 +19,7 @@ from inkloop.trainer.kernel import (
     at,
     call,
     compiled,
-    sound,
+    is_finite,
     uniform,
 )
 
@@ -29,7 +29,7 @@ PUNISHMENT, VARIATION, DECREASE, FADED = 2.0, 0.1, 0.5, 1e-3
 NOBODY = -1
 
 
-class Rules(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The learning constants for one cycle."""
 
     rate: float
@@ -66,7 +66,7 @@ class World(NamedTuple):
     """The readings, the drives, then the new readings and the reward."""
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """The leaves that fire, as pairs of index and firing, and the action that each picked."""
 
     pairs: Vector
@@ -74,13 +74,13 @@ class Choice(NamedTuple):
 
 
 @compiled
-def select(agent: Agent, choice: Choice, count: int, forced: int, dice: Pointer) -> float:
+def select(agent: Agent, choice: Selection, count: int, forced: int, rng_state: Pointer) -> float:
     """Step 4: each firing leaf picks ε-greedily. Returns Q(s, a), the mean by firing."""
     value, actions = 0.0, agent.q.shape[1]
     for p in range(count):
         leaf, pick = int(choice.pairs[2 * p]), 0
-        if leaf == forced or uniform(dice, 0.0, 1.0) < agent.leaves[leaf, EPSILON]:
-            pick = int(uniform(dice, 0.0, float(actions)))
+        if leaf == forced or uniform(rng_state, 0.0, 1.0) < agent.leaves[leaf, EPSILON]:
+            pick = int(uniform(rng_state, 0.0, float(actions)))
         else:
             for action in range(1, actions):
                 if agent.q[leaf, action] > agent.q[leaf, pick]:
@@ -92,7 +92,13 @@ def select(agent: Agent, choice: Choice, count: int, forced: int, dice: Pointer)
 
 @compiled
 def reinforce(
-    rules: Rules, agent: Agent, choice: Choice, count: int, reward: float, ahead: float, fell: bool
+    rules: Hyperparameters,
+    agent: Agent,
+    choice: Selection,
+    count: int,
+    reward: float,
+    ahead: float,
+    fell: bool,
 ) -> None:
     """Steps 3, 5 and 6 for the leaves that acted. `ahead` is Q(s', a').
 
@@ -119,7 +125,7 @@ def reinforce(
 
 @compiled
 def credit(
-    rules: Rules, q: Matrix, choice: Choice, count: int, target: float, traces: Matrix
+    rules: Hyperparameters, q: Matrix, choice: Selection, count: int, target: float, traces: Matrix
 ) -> None:
     """Give earlier choices their share of this step's error, then make this one eligible.
 
@@ -142,7 +148,7 @@ def credit(
 
 
 @compiled
-def strongest(choice: Choice, count: int) -> int:
+def strongest(choice: Selection, count: int) -> int:
     """The leaf that contributed most to an action."""
     leaf, most = NOBODY, 0.0
     for p in range(count):
@@ -152,7 +158,9 @@ def strongest(choice: Choice, count: int) -> int:
 
 
 @compiled
-def cycle(rules: Rules, world: World, agent: Agent, seed: int, horizon: int) -> tuple[int, int]:
+def cycle(
+    rules: Hyperparameters, world: World, agent: Agent, seed: int, horizon: int
+) -> tuple[int, int]:
     """Learn through one episode. Returns its steps and the plant's last status."""
     reset, step, basis = world.addresses
     scales, row, size = world.scales, world.row, len(agent.q)
@@ -161,8 +169,8 @@ def cycle(rules: Rules, world: World, agent: Agent, seed: int, horizon: int) -> 
     constants, state, after = at(world.constants, 0), at(world.state, 0), at(row, inputs + outputs)
     # The dice's seed and count, a NaN that asks for a drawn start, then the features.
     work = np.zeros(3 + inputs)
-    last = Choice(np.empty(2 * size), np.empty(size, np.int64))
-    now = Choice(np.empty(2 * size), np.empty(size, np.int64))
+    last = Selection(np.empty(2 * size), np.empty(size, np.int64))
+    now = Selection(np.empty(2 * size), np.empty(size, np.int64))
     traces = np.zeros((size if rules.traces else 0, agent.q.shape[1] + 1))
     for i in range(len(world.state)):
         state[i] = 0.0
@@ -170,7 +178,7 @@ def cycle(rules: Rules, world: World, agent: Agent, seed: int, horizon: int) -> 
     status = call(reset, constants, state, at(work, 2), after)
     steps, acted, previous = 0, 0, -np.inf
     while status != RAISED:
-        if not sound(after, inputs + (steps > 0)):
+        if not is_finite(after, inputs + (steps > 0)):
             return steps, DIVERGED
         reward, firing, ahead = after[inputs], 0, 0.0
         fell = steps > 0 and reward < previous

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.records import Many, Record
-from inkloop.trainer.signals import MAX_INPUTS
-from inkloop.trainer.structure import MAX_VALUES, Structure
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.base.records import Many, Record
+from inkloop.trainer.controller.signals import MAX_INPUTS
+from inkloop.trainer.controller.structure import MAX_VALUES, Structure
 
 if TYPE_CHECKING:
-    from inkloop.trainer.chain import Chain
+    from inkloop.trainer.controller.chain import Chain
+    from inkloop.trainer.controller.rules import RuleBase
     from inkloop.trainer.kernel import Kernel
-    from inkloop.trainer.rules import RuleBase
 
 MAX_CELLS, MAX_DEPTH, MAX_SPLITS = 1024, 8, 8
 ROOT_SPLITS = 4

@@ -12,12 +12,11 @@ import numpy as np
 from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
-from inkloop.trainer.arrays import Vector
-from inkloop.trainer.breakdown import exception_text, named
+from inkloop.base.arrays import Vector
 from inkloop.trainer.kernel import (
     RUNNING,
     Callback,
-    Exported,
+    CompiledKernel,
     Kernel,
     Pointer,
     at,
@@ -25,8 +24,9 @@ from inkloop.trainer.kernel import (
     compiled,
     reraising,
 )
-from inkloop.trainer.rigs.description import MAX_SUBSTEPS, Dynamics, Mistake, Rig
+from inkloop.trainer.plants.errors import exception_text, named
 from inkloop.trainer.rigs.functions import Fault, Function, Loader
+from inkloop.trainer.rigs.schema import MAX_SUBSTEPS, Dynamics, Rig, RigError
 
 TRIAL_STEPS, EXPLOSION = 40, 1e6
 """Runge-Kutta steps that are tried from the start, and the growth in them that is suspect."""
@@ -39,8 +39,8 @@ class Equations:
     Where its function raises, compiled or not, a kernel writes NaN; `fault` finds out why.
     """
 
-    slope: Exported | Callback
-    measure: Exported | Callback
+    slope: CompiledKernel | Callback
+    measure: CompiledKernel | Callback
     slow: str | None
     """Why a function runs in the interpreter, if one does."""
     functions: tuple[Function, ...]
@@ -89,7 +89,9 @@ def equations(rig: Rig, path: str | Path) -> Equations:
     sample = dict(zip(cells, np.concatenate(_nominal(rig, dynamics)), strict=True))
     loader, functions = Loader(path, list(cells)), []
 
-    def kernel(key: str, text: str, results: Sequence[str]) -> tuple[Exported | Callback, str]:
+    def kernel(
+        key: str, text: str, results: Sequence[str]
+    ) -> tuple[CompiledKernel | Callback, str]:
         functions.append(function := loader.function(key, text, results))
         try:
             scalar = function.checked(sample).ndim == 0
@@ -129,7 +131,7 @@ def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:
     for finer in (2**n for n in range(1, 10) if 2**n * dynamics.substeps <= MAX_SUBSTEPS):
         if not explodes(finer):
             enough = min(2 * finer * dynamics.substeps, MAX_SUBSTEPS)
-            raise Mistake(
+            raise RigError(
                 f"the equations diverge from {named(dynamics.states, start)}, as they are too "
                 f"quick for a step of {rig.period / dynamics.substeps:.3g} s; "
                 f"set substeps = {enough}",
@@ -189,7 +191,7 @@ def _integrate(
 
 def _kernel(
     function: Function | None, cells: dict[str, str], values: list[str]
-) -> tuple[Exported | Callback, str]:
+) -> tuple[CompiledKernel | Callback, str]:
     """The source holds nothing of the user's but the names of the function's own arguments."""
     given = ", ".join(f"{name}={cells[name]}" for name in function.arguments) if function else ""
     lines = [f"found = function({given})"] if function else []
@@ -206,7 +208,7 @@ def _kernel(
                 out[i] = math.nan
         return RUNNING
 
-    code = Exported(body, cache=False)
+    code = CompiledKernel(body, cache=False)
     try:
         _jitable(scope["function"], set())
         _ = code.address

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from inkloop.trainer.arrays import Vector
-from inkloop.trainer.breakdown import exception_text, named
-from inkloop.trainer.errors import InkloopError, unknown
-from inkloop.trainer.text import one_line
+from inkloop.base.arrays import Vector
+from inkloop.base.errors import InkloopError, unknown
+from inkloop.base.text import one_line
+from inkloop.trainer.plants.errors import exception_text, named
 
 
 class Fault(Exception):

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.rigs.description import Dynamics, Rig
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.rigs.schema import Dynamics, Rig
 
 Vary: TypeAlias = Callable[[float], Vector]
 """Gives a parameter's value in each variant of the plant."""

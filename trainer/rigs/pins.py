@@ -1,15 +1,14 @@
 """`[pins]` and `[firmware]`: how a rig is wired to a board. docs/firmware.md explains each key."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from inkloop.trainer.rigs.description import Mistake, Positive, Rig, Span, Table, check_name
-from inkloop.trainer.rigs.files import located
-from inkloop.trainer.signals import Signal
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.rigs.schema import Positive, Rig, RigError, Section, Span, check_name
+from inkloop.trainer.rigs.toml import located
 
 FULL_DUTY = 255
 READS, WRITES = ("analog", "encoder", "read"), ("pwm", "digital", "write")
@@ -43,7 +42,7 @@ Library: TypeAlias = Annotated[
 Seconds: TypeAlias = Annotated[Positive, Field(le=1000)]
 
 
-class Wire(Table):
+class Wire(Section):
     """One entry of `[pins]`, named after its input or output."""
 
     analog: Pin | None = None
@@ -81,7 +80,7 @@ class Wire(Table):
         return tuple(pin for pin in listed if pin)
 
 
-class Options(Table):
+class FirmwareOptions(Section):
     """`[firmware]`. Times are in seconds; one that is left out follows from the rig."""
 
     autostart: bool = Field(default=False, strict=True)
@@ -106,7 +105,7 @@ class Wiring:
     place: str
     """Where the description came from, for messages."""
     wires: dict[str, Wire]
-    options: Options
+    options: FirmwareOptions
 
     @property
     def inputs(self) -> tuple[Signal, ...]:
@@ -121,25 +120,13 @@ class Wiring:
             if name not in self.wires:
                 example = '"A0"' if name in self.rig.inputs else "9"
                 with located(self.place, "pins", name):
-                    raise Mistake(f"is missing; say how it is wired, as in {name} = {example}")
-
-
-def to_counts(signal: Signal, value: float) -> float:
-    """Not rounded, nor clamped. An encoder's are from where it started."""
-    origin, first = (0.0, 0) if signal.per_count else (signal.low, signal.count_range[0])
-    return first + (value - origin) / signal.resolution
-
-
-def to_units(signal: Signal, counts: float) -> float:
-    """To a ten-thousandth of a count, so that zero drive is not written as 1e-16."""
-    digits = 4 - math.floor(math.log10(abs(signal.resolution)))
-    return round((counts - to_counts(signal, 0.0)) * signal.resolution, digits) + 0.0
+                    raise RigError(f"is missing; say how it is wired, as in {name} = {example}")
 
 
 def wiring(rig: Rig, place: str) -> Wiring:
     """Checks what is declared. Whether that is enough depends on the firmware."""
     with located(place, "firmware"):
-        options = Options.model_validate(rig.firmware)
+        options = FirmwareOptions.model_validate(rig.firmware)
     wires: dict[str, Wire] = {}
     for name, given in rig.pins.items():
         with located(place, "pins"):
@@ -152,12 +139,12 @@ def wiring(rig: Rig, place: str) -> Wiring:
                 _check_output(rig.outputs[name].signal(name), wire, rig)
             taken = [pin for each in (*wires.values(), wire) for pin in each.pins]
             if twice := next((pin for pin in wire.pins if taken.count(pin) > 1), None):
-                raise Mistake(f"pin {twice} is used twice; choose another")
+                raise RigError(f"pin {twice} is used twice; choose another")
         wires[name] = wire
     functions = [options.setup, options.timer, *(w.read or w.write for w in wires.values())]
     if not options.source and (function := next(filter(None, functions), None)):
         with located(place, "firmware"):
-            raise Mistake(f'no file defines {function}; name yours, as in source = "rig.cpp"')
+            raise RigError(f'no file defines {function}; name yours, as in source = "rig.cpp"')
     return Wiring(rig, place, wires, options)
 
 
@@ -170,16 +157,16 @@ def _spelled_out(rig: Rig, name: str, given: Any) -> Any:
     return {"digital" if rig.outputs[name].signal(name).levels == 2 else "pwm": given}
 
 
-def _check_input(signal: Signal, wire: Wire, options: Options) -> None:
+def _check_input(signal: Signal, wire: Wire, options: FirmwareOptions) -> None:
     table, full = f"[inputs.{signal.name}]", 2**options.adc_bits
     if wire.kinds[0] not in READS:
-        raise Mistake(f"{signal.name} is an input; give one of: {', '.join(READS)}")
+        raise RigError(f"{signal.name} is an input; give one of: {', '.join(READS)}")
     if not wire.read and bool(wire.encoder) != bool(signal.per_count):
-        raise Mistake(f"encoder goes with per_count in {table}; give both or neither")
+        raise RigError(f"encoder goes with per_count in {table}; give both or neither")
     if wire.analog and not signal.counts:
-        raise Mistake(f"an analog pin needs counts in {table}, as in counts = [0, {full - 1}]")
+        raise RigError(f"an analog pin needs counts in {table}, as in counts = [0, {full - 1}]")
     if wire.analog and max(signal.count_range) > full:
-        raise Mistake(
+        raise RigError(
             f"the counts in {table} reach {max(signal.count_range)}, but the ADC has "
             f"{options.adc_bits} bits; correct them, or set adc_bits in [firmware]"
         )
@@ -189,17 +176,19 @@ def _check_output(signal: Signal, wire: Wire, rig: Rig) -> None:
     low, high = sorted(signal.count_range)
     table = f"[outputs.{signal.name}]"
     if wire.kinds[0] not in WRITES:
-        raise Mistake(f"{signal.name} is an output; give one of: {', '.join(WRITES)}")
+        raise RigError(f"{signal.name} is an output; give one of: {', '.join(WRITES)}")
     if wire.watch:
         check_name("input", wire.watch, rig.inputs)
     if wire.digital and (low, high) != (0, 1):
-        raise Mistake(f"a digital pin needs discrete = true and range = [0, 1] in {table}")
+        raise RigError(f"a digital pin needs discrete = true and range = [0, 1] in {table}")
     if wire.pwm and max(-low, high) > FULL_DUTY:
-        raise Mistake(
+        raise RigError(
             f"PWM runs to {FULL_DUTY}; put counts = [0, 255] or [-255, 255] in {table}, "
             "or give a write function"
         )
     if wire.pwm and low < 0 and len(wire.pins) == 1:
-        raise Mistake("its counts go below zero; add a direction, as in { pwm = 9, direction = 8 }")
+        raise RigError(
+            "its counts go below zero; add a direction, as in { pwm = 9, direction = 8 }"
+        )
     if wire.pwm and low >= 0 and signal.low < 0 and len(wire.pins) > 1:
-        raise Mistake(f"it could never reverse; put counts = [-255, 255] in {table}")
+        raise RigError(f"it could never reverse; put counts = [-255, 255] in {table}")

@@ -10,19 +10,19 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from inkloop.trainer.arrays import Matrix, Vector
-from inkloop.trainer.breakdown import named, what_diverged
-from inkloop.trainer.chain_kernel import packed
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.kernel import ENTRY, Callback, Exported, Kernel, Pointer
-from inkloop.trainer.plant import Plant, Stress
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.base.errors import InkloopError
+from inkloop.trainer.controller.chain_kernel import packed
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.kernel import ENTRY, Callback, CompiledKernel, Kernel, Pointer
+from inkloop.trainer.plants.errors import named, what_diverged
+from inkloop.trainer.plants.plant import Plant, Stress
 from inkloop.trainer.rigs import simulation
-from inkloop.trainer.rigs.description import Dynamics, Mistake, Rig, check_name
-from inkloop.trainer.rigs.design import Design, design
 from inkloop.trainer.rigs.equations import Equations, check_substeps, equations
-from inkloop.trainer.rigs.files import located, read_rig
+from inkloop.trainer.rigs.features import Design, design
 from inkloop.trainer.rigs.linear import channels, linear
-from inkloop.trainer.signals import Signal
+from inkloop.trainer.rigs.schema import Dynamics, Rig, RigError, check_name
+from inkloop.trainer.rigs.toml import located, read_rig
 
 STRETCHES, STRETCH = 4, 1.5
 """The stretches in an episode, and their length in settling times."""
@@ -111,7 +111,7 @@ class _Maker:
             period=rig.period,
             task="hold",
             remake=partial(rig_plant, rig, self.name) if slow and not stress else None,
-            described=chain,
+            signal_chain=chain,
             # A bound method: it also keeps the compiled functions alive while the plant is.
             stressed=self.plant,
             slow=slow,
@@ -164,7 +164,7 @@ class _Maker:
         system = linear(rig, self.dynamics, vary)
         stepped = np.hstack([system.held(rig.period), system.matrix[:, system.states :]])
         if not np.abs(stepped).max() < 1e12:
-            raise Mistake("they run away within one period; shorten it or check them", "dynamics")
+            raise RigError("they run away within one period; shorten it or check them", "dynamics")
         return np.hstack([*cells, stepped.reshape(count, -1)]), system.states, longest
 
     def _input(self, signal: Signal) -> Sequence[float]:
@@ -182,7 +182,7 @@ class _Maker:
         rest, idle = (0.0, signal.safe) if self.functions else (actuator.rest, 0.0)
         return signal.low, signal.high, signal.low, step, rest, signal.safe, load, *speed, idle
 
-    def _goals(self, states: int, first_aim: int, strict: bool) -> list[Sequence[float]]:
+    def _goals(self, states: int, first_set_point: int, strict: bool) -> list[Sequence[float]]:
         """A row for each thing that is tracked or limited. An unlimited plant could run away
         to infinity, so each input also has limits far outside its range."""
         rig, chain, goals = self.rig, self.design.chain, list[Sequence[float]]()
@@ -196,12 +196,14 @@ class _Maker:
                 count = max(abs(signal.resolution), rig.inputs[name].resolution)
                 if not (signal.wraps or signal.per_count):
                     far = signal.low - 4 * signal.half_width, signal.high + 4 * signal.half_width
-            aim = first_aim + list(rig.set_points).index(name) if name in rig.set_points else 0
+            set_point = (
+                first_set_point + list(rig.set_points).index(name) if name in rig.set_points else 0
+            )
             weight = self.design.weights.get(name, 0.0)
             band = max(BAND, 2 * count / scale) if strict and weight else math.inf
             share = weight / sum(self.design.weights.values())
             limits, fine = rig.goal.limits.get(name, far), max(2 * count / scale, FINE)
-            goals.append([*limits, *watched, aim, share, scale, turn, band, fine])
+            goals.append([*limits, *watched, set_point, share, scale, turn, band, fine])
         return goals
 
     def _truth(self, name: str, states: int, *place: str) -> tuple[int, bool]:
@@ -218,7 +220,9 @@ class _Maker:
 def _interpreted(functions: Equations) -> Callback:
     """The same step, but one that passes on a Ctrl-C that struck in the user's functions."""
     entry = ENTRY(simulation.step.address)
-    kept = [c.raised for c in (functions.slope, functions.measure) if not isinstance(c, Exported)]
+    kept = [
+        c.raised for c in (functions.slope, functions.measure) if not isinstance(c, CompiledKernel)
+    ]
 
     def body(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
         status = int(entry(data, state, action, out))

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkloop.trainer.chain_kernel import clamp, wrap
+from inkloop.trainer.controller.chain_kernel import clamp, wrap
 from inkloop.trainer.kernel import (
     DIVERGED,
     FAILED,
     RESERVED,
     RUNNING,
-    Exported,
+    CompiledKernel,
     Pointer,
     at,
     call,
     compiled,
+    is_finite,
     normal,
-    sound,
     uniform,
 )
 from inkloop.trainer.rigs.equations import runge_kutta
@@ -40,14 +40,14 @@ SETTLED_FROM = 0.8
 # The header. From INPUTS on, it says how many rows of each kind follow, in this order.
 (SLOPE, MEASURE, SUBSTEPS, PERIOD, STRETCH, HORIZON, SETTLE, OVERSHOOT, EFFORT) = range(9)
 (RING, VARIANTS, BANK, VARIANT_SIZE) = range(9, 13)
-(INPUTS, OUTPUTS, CHANNELS, STATES, AIMS, GOALS, HEADER) = range(13, 20)
+(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(13, 20)
 WIDTH = 10
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
 NOISE, BIAS, TURN, ENCODER = range(5, 9)
 SAFE, LOAD, AGAINST, CHANGING, IDLE = range(5, 10)
 SOURCE = PUSH = 2
-WATCHED, RATE, AIM, WEIGHT, SCALE, CIRCLE, BAND, FINE = range(2, 10)
+WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, FINE = range(2, 10)
 # A variant: a cell for each input, output and channel, then the dynamics' parameters.
 KEEP, MEAN, DELAY, DEAD_BAND, FRICTION, GAIN, CELL = range(7)
 # The state: these, a cell for each row, the vectors, and a ring of past values for each signal.
@@ -75,7 +75,7 @@ class View(NamedTuple):
     states: int
     first_channel: int
     first_state: int
-    first_aim: int
+    first_set_point: int
     first_goal: int
 
 
@@ -168,10 +168,10 @@ def _judge(v: View, clock: int) -> tuple[float, bool]:
         place = int(row[WATCHED])
         zero = v.cells[CELL * (place - v.states) + ZERO] if place >= v.states else 0.0
         x = (v.then[place] - v.now[place]) / data[PERIOD] if row[RATE] else v.then[place] - zero
-        target = v.cells[CELL * int(row[AIM]) + TARGET] if row[AIM] else 0.0
+        target = v.cells[CELL * int(row[SET_POINT]) + TARGET] if row[SET_POINT] else 0.0
         error = wrap(target - x, -row[CIRCLE] / 2, row[CIRCLE]) / row[SCALE]
         if age == 1:
-            cell[DIRECTION] = np.sign(error) if row[AIM] and number % 2 == 0 else 0.0
+            cell[DIRECTION] = np.sign(error) if row[SET_POINT] and number % 2 == 0 else 0.0
             cell[PEAK] = data[OVERSHOOT] * abs(error)
         past = max(-error * cell[DIRECTION] - cell[PEAK], 0.0)
         cell[PEAK] += past
@@ -204,7 +204,7 @@ def _sense(v: View, clock: int, out: Pointer) -> bool:
 @compiled
 def _begin_stretch(v: View, number: int) -> None:
     if number % 2 == 0:
-        for a in range(v.first_aim, v.first_goal):
+        for a in range(v.first_set_point, v.first_goal):
             row = at(v.rows, WIDTH * a)
             v.cells[CELL * a + TARGET] = _rounded(uniform(v.state, row[LOW], row[HIGH]), row)
         return
@@ -235,7 +235,7 @@ def _begin(v: View) -> None:
             v.rings[v.ring * i + k] = cell[LAGGED]
 
 
-@Exported
+@CompiledKernel
 def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     """With a fresh state this begins an episode, and ignores `action`."""
     fresh, clock, cost, failed = not state[VARIANT], int(state[CLOCK]), 0.0, False
@@ -243,13 +243,17 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     if fresh:
         state[VARIANT] = data[BANK] + data[VARIANT_SIZE] * int(uniform(state, 0.0, data[VARIANTS]))
     inputs, channels, n = int(data[INPUTS]), int(data[CHANNELS]), int(data[STATES])
-    first_channel, aims, ring = inputs + int(data[OUTPUTS]), int(data[AIMS]), int(data[RING])
+    first_channel, set_points, ring = (
+        inputs + int(data[OUTPUTS]),
+        int(data[SET_POINTS]),
+        int(data[RING]),
+    )
     first_state, variant = first_channel + channels, at(data, int(state[VARIANT]))
-    rings = at(state, CELLS + CELL * (first_state + n + aims + int(data[GOALS])))
+    rings = at(state, CELLS + CELL * (first_state + n + set_points + int(data[GOALS])))
     u = at(rings, ring * first_channel)
     constants = data, at(data, HEADER), variant, at(variant, CELL * first_state)
     changing = state, at(state, CELLS), rings, u, at(u, channels), at(u, channels + n + inputs)
-    firsts = first_channel, first_state, first_state + n, first_state + n + aims
+    firsts = first_channel, first_state, first_state + n, first_state + n + set_points
     v = View(*(constants + changing + (ring, inputs, channels, n) + firsts))
     if fresh:
         _begin(v)
@@ -260,7 +264,7 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
             if variant[CELL * o + FRICTION]:
                 _rub(v, o)
         _advance(v, True)
-    if not sound(v.then, n + inputs):
+    if not is_finite(v.then, n + inputs):
         # The states stay as they were, for the post-mortem.
         out[0] = math.nan
         return DIVERGED
@@ -271,8 +275,8 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     failed = _sense(v, clock, out) or failed
     if clock % int(data[STRETCH]) == 0:
         _begin_stretch(v, clock // int(data[STRETCH]))
-    for a in range(aims):
-        out[inputs + a] = v.cells[CELL * (v.first_aim + a) + TARGET]
+    for a in range(set_points):
+        out[inputs + a] = v.cells[CELL * (v.first_set_point + a) + TARGET]
     state[CLOCK] = clock
-    out[inputs + aims] = 1.0 - cost - failed * FAILURE_COST * max(data[HORIZON] - clock, 0.0)
+    out[inputs + set_points] = 1.0 - cost - failed * FAILURE_COST * max(data[HORIZON] - clock, 0.0)
     return FAILED if failed else RUNNING

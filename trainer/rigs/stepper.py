@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inkloop.trainer.arrays import Vector
-from inkloop.trainer.breakdown import breakdown
+from inkloop.base.arrays import Vector
 from inkloop.trainer.kernel import DIVERGED, ENTRY, catching
-from inkloop.trainer.rigs.description import Rig
+from inkloop.trainer.plants.errors import plant_error
 from inkloop.trainer.rigs.plant import rig_plant
+from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rigs.simulation import CELL, CELLS, CLOCK, OFFSET, VARIANT
 
 SUBSTEPS = 4
@@ -46,7 +46,7 @@ class Stepper:
             status = self._entry(*self._pointers)
         if raised or status == DIVERGED:
             row, step = np.r_[before, self._drives, self._out], int(self._state[CLOCK]) + 1
-            raise breakdown(self._plant, raised, self._state, row, 0 if fresh else step)
+            raise plant_error(self._plant, raised, self._state, row, 0 if fresh else step)
         return self._out[: self._inputs].copy()
 
 

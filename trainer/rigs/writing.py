@@ -5,8 +5,8 @@ from typing import Any
 
 import tomli_w
 
-from inkloop.trainer.rigs.description import Rig
-from inkloop.trainer.text import one_line
+from inkloop.base.text import one_line
+from inkloop.trainer.rigs.schema import Rig
 
 
 def rig_text(rig: Rig, *comment: str) -> str:

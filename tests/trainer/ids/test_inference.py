@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from inkloop.trainer.controller import Policy
+from inkloop.trainer.controller.controller import Policy
+from inkloop.trainer.controller.regression import unclamped
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.regression import unclamped
 
 
 def membership(x, k, count, shape):

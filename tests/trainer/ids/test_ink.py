@@ -5,12 +5,12 @@ import pytest
 from scipy.optimize import brentq
 from scipy.signal.windows import gaussian
 
+from inkloop.trainer.fit.examples import Examples
 from inkloop.trainer.ids.alm import inked
 from inkloop.trainer.ids.critic import blank_critic, criticise, value
 from inkloop.trainer.ids.ink import paths_and_trust
 from inkloop.trainer.ids.packing import pack, unpack
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.learners.examples import Examples
 
 LEVELS = np.linspace(-1, 1, 41)
 WINDOW = np.outer(gaussian(19, 0.15 * 19), gaussian(19, 0.15 * 19))

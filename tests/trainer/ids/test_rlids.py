@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from inkloop import InkloopError
-from inkloop.trainer.control_kernel import control_kernel
-from inkloop.trainer.controller import Controller, Policy
+from inkloop.trainer.controller.control_kernel import control_kernel
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.regression import evaluate
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.ids.packing import unpack
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.ids.rlids import learn
-from inkloop.trainer.job import Job, Learned
 from inkloop.trainer.kernel import RUNNING, Callback, Kernel
-from inkloop.trainer.plant import Plant
+from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.plants import open_plant
-from inkloop.trainer.regression import evaluate
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import run
-from inkloop.trainer.signals import Signal
 
 PENDULUM = open_plant("pendulum")
 POINTS = np.random.default_rng(0).uniform(-0.5, 0.5, (50, 2))
@@ -107,7 +107,7 @@ def test_resuming_starts_from_the_stored_ink_and_options():
 
 def test_resuming_another_learners_model_inks_its_policy():
     linear = Policy(Planes.simplest(2), np.array([[-1.5], [1.5], [-1.0], [1.0]]))
-    earlier = Learned(Controller(PENDULUM.chain, linear))
+    earlier = Learned(FloatController(PENDULUM.chain, linear))
     job = trained(resume=earlier, options={"hold": 3000}, max_steps=30_000)
     assert (job.best.facts["trials"], success(job)) == (1, 1)
 

@@ -3,13 +3,13 @@ import pytest
 from random_models import plain_chain
 from scipy.optimize import rosen
 
-from inkloop.trainer.controller import Controller, Policy
+from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.regression import least_squares, unclamped
 from inkloop.trainer.families import FAMILIES
+from inkloop.trainer.learners.cma_es import CMAES
 from inkloop.trainer.learners.space import directions, linear_span, transferred
-from inkloop.trainer.learners.strategy import Strategy
+from inkloop.trainer.learners.symmetry import Mirror
 from inkloop.trainer.politree.tree import Politree
-from inkloop.trainer.regression import least_squares, unclamped
-from inkloop.trainer.symmetry import Mirror
 
 both_families = pytest.mark.parametrize("family", FAMILIES.values())
 
@@ -19,7 +19,7 @@ def points(count, features, seed=0):
 
 
 def test_the_strategy_follows_rosenbrocks_valley_to_its_minimum():
-    strategy = Strategy(6, 0.5, 16, np.random.default_rng(0))
+    strategy = CMAES(6, 0.5, 16, np.random.default_rng(0))
     for _ in range(400):
         strategy.tell(np.argsort(rosen(strategy.ask().T)))
     np.testing.assert_allclose(strategy.mean, 1, atol=1e-4)
@@ -37,7 +37,7 @@ def test_the_simplest_structure_holds_any_linear_controller(family, features):
 def test_a_tree_that_grows_keeps_its_output(features):
     tree, x = Politree.simplest(features), points(500, features)
     chain = plain_chain(features)
-    old = Controller(chain, Policy(tree, points(tree.size, 1, seed=1)))
+    old = FloatController(chain, Policy(tree, points(tree.size, 1, seed=1)))
     for larger in tree.finer(x, x[:, :1] ** 2):
         grown = transferred(old, chain, larger, x, None).policy
         np.testing.assert_allclose(unclamped(grown, x), unclamped(old.policy, x), atol=1e-4)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from inkloop.trainer.errors import InkloopError
+from inkloop.base.errors import InkloopError
 from inkloop.trainer.kernel import python_controller
 from inkloop.trainer.plants import open_plant
 from inkloop.trainer.plants.khepera import khepera

@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 
 import inkloop
-from inkloop.trainer.control_kernel import control_kernel
-from inkloop.trainer.errors import InkloopError
-from inkloop.trainer.job import Job
+from inkloop.base.errors import InkloopError
+from inkloop.trainer.controller.control_kernel import control_kernel
+from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import RUNNING, Callback, Kernel
-from inkloop.trainer.plant import Plant
+from inkloop.trainer.learners.job import Job
 from inkloop.trainer.plants import open_plant
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.politree.hnfp import action_set, learn
 from inkloop.trainer.politree.hnfp_options import read_options
 from inkloop.trainer.politree.tree import Politree
 from inkloop.trainer.rollout import run
-from inkloop.trainer.signals import Signal
 
 
 def new_job(plant="khepera", seed=0, job=None, **options):

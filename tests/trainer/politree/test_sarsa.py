@@ -9,15 +9,17 @@ from inkloop.trainer.politree.sarsa import (
     LOCAL,
     NOBODY,
     Agent,
-    Choice,
-    Rules,
+    Hyperparameters,
+    Selection,
     credit,
     reinforce,
     select,
     strongest,
 )
 
-RULES = Rules(rate=0.1, discount=0.5, traces=0.8, decrease=True, adaptive=True, redraw=True)
+RULES = Hyperparameters(
+    rate=0.1, discount=0.5, traces=0.8, decrease=True, adaptive=True, redraw=True
+)
 
 
 def agent():
@@ -27,7 +29,7 @@ def agent():
 
 def choice():
     """Leaf 0 fires at 0.75 with action 1, and leaf 1 at 0.25 with action 0."""
-    return Choice(np.array([0, 0.75, 1, 0.25]), np.array([1, 0]))
+    return Selection(np.array([0, 0.75, 1, 0.25]), np.array([1, 0]))
 
 
 @pytest.mark.parametrize(("fell", "rate", "sign"), [(False, 0.1, -1), (True, 0.2, 1)])
@@ -60,7 +62,7 @@ def test_a_settled_q_value_does_not_grow():
 
 def test_traces_pass_the_error_to_earlier_choices_only():
     q, traces = agent().q, np.zeros((3, 3))
-    credit(RULES, q, Choice(np.array([2, 1.0]), np.array([1])), 1, 9.0, traces)
+    credit(RULES, q, Selection(np.array([2, 1.0]), np.array([1])), 1, 9.0, traces)
     assert np.array_equal(q, agent().q)
     credit(RULES, q, choice(), 2, 3.5, traces)
     assert q - agent().q == pytest.approx(np.array([[0, 0], [0, 0], [0, 0.1 * (3.5 - 2.5) * 0.4]]))
@@ -69,9 +71,9 @@ def test_traces_pass_the_error_to_earlier_choices_only():
 
 @pytest.mark.parametrize(("forced", "strayed"), [(NOBODY, [0.1, 0.1]), (0, [0.5, 0.1])])
 def test_selection_is_epsilon_greedy_unless_a_redraw_is_forced(forced, strayed):
-    learner, picked, dice, picks = agent(), choice(), np.zeros(2), []
+    learner, picked, rng_state, picks = agent(), choice(), np.zeros(2), []
     for _ in range(3000):
-        value = select(learner, picked, 2, forced, dice)
+        value = select(learner, picked, 2, forced, rng_state)
         picks.append(picked.picks.copy())
     assert value == 0.75 * learner.q[0, picks[-1][0]] + 0.25 * learner.q[1, picks[-1][1]]
     assert np.mean(np.array(picks) != [1, 0], axis=0) == pytest.approx(strayed, abs=0.03)

@@ -7,9 +7,9 @@ import pytest
 from random_models import random_tree
 from scipy.special import expit
 
-from inkloop.trainer.controller import Policy
+from inkloop.trainer.controller.controller import Policy
+from inkloop.trainer.controller.regression import design, unclamped
 from inkloop.trainer.politree.tree import Cell, Politree
-from inkloop.trainer.regression import design, unclamped
 
 
 def firings(tree, number, box, x, weight):

@@ -1,0 +1,1 @@
+"""An integer program as C headers and libraries."""

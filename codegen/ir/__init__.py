@@ -1,0 +1,1 @@
+"""The integer program: its operations, its overflow proof, and the Python that runs it."""

@@ -1,0 +1,94 @@
+"""The integer program: what is stored, hashed, interpreted and turned into C."""
+
+import hashlib
+import json
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from inkloop.base.records import Many, Record
+from inkloop.codegen.ir.ops import MAX_OPS, Block, Slot, Table
+from inkloop.codegen.ir.proof import prove
+from inkloop.codegen.ir.units import conversion
+from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
+
+
+class Program(Record):
+    """Three blocks run in turn: counts to features, features to actions, actions to counts.
+
+    A program that exists has passed the overflow proof.
+    """
+
+    form: str = Field(pattern=r"^[a-z]{1,16}$")
+    """`native` or `table`."""
+    summary: str = ""
+    """The form's choices, for people."""
+    inputs: Many[Signal] = Field(min_length=1, max_length=MAX_INPUTS)
+    outputs: Many[Signal] = Field(min_length=1, max_length=MAX_OUTPUTS)
+    period: float | None = Field(default=None, gt=0)
+    edges: Many[Many[int]]
+    """For each feature, where the policy changes from one piece to the next."""
+    tables: Many[Table]
+    sense: Block
+    policy: Block
+    drive: Block
+    set_points: Many[Signal] = Field(default=(), max_length=MAX_INPUTS)
+    slots: Many[Slot] = Field(default=(), max_length=8 * MAX_INPUTS)
+    """The state. It begins with each set point, less its initial counts."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (1 <= self.features <= MAX_INPUTS and 1 <= self.actions <= MAX_OUTPUTS):
+            raise ValueError("the policy has too few or too many features or actions")
+        if (len(self.edges), len(self.drive.results)) != (self.features, len(self.outputs)):
+            raise ValueError("the program needs edges for each feature and a drive for each output")
+        if any(abs(2 * edge + 1) > 65535 for edges in self.edges for edge in edges):
+            raise ValueError("an edge does not fit 16 bits")
+        codes = [op.code for _, block, _ in self.blocks for op in block.ops]
+        if len(codes) > MAX_OPS or codes.count("walk") > 1:
+            raise ValueError(f"the limit is {MAX_OPS:,} operations, of which one may be a walk")
+        for name, block, arguments in self.blocks:
+            reached = prove(name, block, arguments, self.tables)
+        for signal, (_, low, high) in zip(self.outputs, reached, strict=True):
+            if low < min(signal.count_range) or high > max(signal.count_range):
+                raise ValueError(f"the overflow proof fails: {signal.name!r} can leave its counts")
+        self._check_state()
+        return self
+
+    def _check_state(self) -> None:
+        """Each store stays within its slot's bounds, so each recall may rely on them."""
+        slots = {(slot.stem, n, slot.low, slot.high) for n, slot in enumerate(self.slots)}
+        for name, block, _ in self.blocks:
+            for op in block.ops:
+                if op.code == "check" and name != "sense":
+                    raise ValueError("only readings can be checked")
+                kept = op.code in ("recall", "store")
+                if kept and (name == "policy" or (op.stem, *op.constants) not in slots):
+                    raise ValueError(f"the overflow proof fails: {name} misuses a slot")
+        set_points = [(c.low - c.rest, c.high - c.rest) for c in map(conversion, self.set_points)]
+        if set_points != [(slot.low, slot.high) for slot in self.slots[: len(set_points)]]:
+            raise ValueError("the overflow proof fails: a set point does not fit its slot")
+
+    @property
+    def features(self) -> int:
+        return len(self.sense.results)
+
+    @property
+    def actions(self) -> int:
+        return len(self.policy.results)
+
+    @property
+    def blocks(self) -> tuple[tuple[str, Block, int], ...]:
+        """Each block in the order they run, with its name and its number of arguments."""
+        return (
+            ("sense", self.sense, len(self.inputs)),
+            ("policy", self.policy, self.features),
+            ("drive", self.drive, self.actions),
+        )
+
+    @property
+    def hash(self) -> str:
+        """Defaults are left out, so that a field added later leaves stored hashes as they are."""
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -1,0 +1,1 @@
+"""Turning a floating-point controller into an integer program."""

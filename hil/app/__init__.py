@@ -1,0 +1,1 @@
+"""The firmware that drives a rig, and the host's side of it."""

@@ -1,0 +1,278 @@
+"""The app and record firmwares: what they are told about a rig, and their project."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from inkloop.base.errors import InkloopError, check_range, unknown
+from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.program import Program
+from inkloop.codegen.ir.units import conversion, valid_counts
+from inkloop.hil.app.pin_code import pin_files, render
+from inkloop.hil.boards.board import Board
+from inkloop.hil.build import cache
+from inkloop.hil.build.project import project_ini
+from inkloop.hil.link.protocol import BAUD
+from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.rigs.features import dead_time, design
+from inkloop.trainer.rigs.pins import Wiring
+from inkloop.trainer.rigs.schema import RigError, check_name
+from inkloop.trainer.rigs.toml import located
+
+NO_MODEL, NOBODY = "00000000", 0xFF
+PERIODS = 0.0005, 1000.0
+LOG_BYTES, REPLY_BYTES, STATUS_BYTES = 768, 200, 16
+WATCH_SECONDS = 0.016
+SATURATED = 0.9
+"""Of the way from the safe output to either end. A learned policy seldom goes all the way."""
+UNKNOWN_STALL = 30.0
+"""Seconds, where nothing is known of the rig's speed and no encoder would show movement at once."""
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """As `sensor_t` in firmware/app/loop.c."""
+
+    low: int
+    high: int
+    encoder: bool
+
+
+@dataclass(frozen=True)
+class Actuator:
+    """As `actuator_t` there."""
+
+    easy_low: int
+    easy_high: int
+    progress: int
+    watched: int
+    set_point: int
+    settles: bool
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What an excitation keeps to: `reach_t`."""
+
+    low: int
+    high: int
+    slew: int
+
+
+@dataclass(frozen=True)
+class Limit:
+    """On a feature, in Q15."""
+
+    low: int
+    high: int
+    feature: int
+
+
+@dataclass(frozen=True)
+class Application:
+    """A rig, its controller if it has one, and the limits that the chip holds it to."""
+
+    wiring: Wiring
+    program: Program | None
+    sensors: tuple[Sensor, ...]
+    actuators: tuple[Actuator, ...]
+    reaches: tuple[Reach, ...]
+    limits: dict[str, Limit]
+    stall: float
+    hang: float
+
+    @property
+    def period(self) -> float:
+        """As the chip keeps it, in whole microseconds."""
+        return round(self.wiring.rig.period, 6)
+
+    @property
+    def set_points(self) -> tuple[Signal, ...]:
+        return self.program.set_points if self.program else ()
+
+    @property
+    def row_words(self) -> int:
+        return row_words(len(self.sensors), len(self.actuators), len(self.set_points))
+
+    def steps_in(self, seconds: float, most: int = 2**32 - 1) -> int:
+        check_range("seconds", seconds, self.period, math.floor(most * self.period))
+        return round(seconds / self.period)
+
+    def set_point_counts(self, name: str, value: float) -> tuple[int, int]:
+        """Its index and counts. A slip of the finger is refused, not clamped to a limit."""
+        names = [signal.name for signal in self.set_points]
+        if name not in names:
+            raise unknown("set point", name, names or ["(there are none)"])
+        signal = self.set_points[names.index(name)]
+        low, high = sorted(signal.count_range)
+        counts = signal.to_counts(value)
+        if not low - 1 <= counts <= high + 1:
+            span = f"from {signal.low:.4g} to {signal.high:.4g}"
+            raise InkloopError(f"set point {name} is {value:g}; it must be {span}")
+        return names.index(name), min(max(round(counts), low), high)
+
+    @property
+    def model_hash(self) -> str:
+        return self.program.hash if self.program else NO_MODEL
+
+    @property
+    def hash(self) -> str:
+        """Covers what the host must agree with the chip on. It is never zero, as new RAM may be.
+
+        It digests the names of the records above and of their fields. To rename one would make
+        every board that is already flashed look rewired, so a test holds the released value.
+        """
+        wiring = self.wiring
+        ends = [(s.low, s.high, s.counts, s.per_count) for s in (*wiring.inputs, *wiring.outputs)]
+        tables = [each.model_dump() for each in (*wiring.wires.values(), wiring.options)]
+        limits = self.sensors, self.actuators, self.reaches, self.limits
+        times = self.stall, self.hang, self.period
+        digest = cache.digest(self.model_hash, ends, tables, limits, times)
+        return f"{int(digest[:8], 16) | 2**31:08x}"
+
+
+def row_words(inputs: int, outputs: int, set_points: int) -> int:
+    """A row of the log opens with its tick, and has each output as computed and as applied."""
+    return 1 + inputs + 2 * outputs + set_points
+
+
+def application(
+    wiring: Wiring, program: Program | None = None, features: Sequence[Signal] = ()
+) -> Application:
+    """`features` are the program's."""
+    rig, options = wiring.rig, wiring.options
+    with located(wiring.place):
+        _require_enough(wiring)
+        designed = design(rig)
+        sensors = tuple(_sensor(wiring, signal) for signal in wiring.inputs)
+        limits = {name: _limit(wiring, name, features) for name in options.limits if program}
+    encoders = [name for name, sensor in rig.inputs.items() if sensor.per_count]
+    tracked = [name for name in designed.weights if name in rig.inputs]
+    watched = encoders or tracked or list(rig.inputs)
+    actuators = tuple(
+        _actuator(wiring, program, signal, watched[min(o, len(watched) - 1)])
+        for o, signal in enumerate(wiring.outputs)
+    )
+    known = rig.dynamics or rig.goal.settle or encoders
+    usual = max(designed.settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
+    stall, hang = options.stall or usual, options.hang or min(max(2 * rig.period, 0.04), 2.0)
+    reaches = tuple(_reach(wiring, signal) for signal in wiring.outputs)
+    made = Application(wiring, program, sensors, actuators, reaches, limits, stall, hang)
+    if 2 + STATUS_BYTES + 2 * made.row_words + 4 * len(sensors) > REPLY_BYTES:
+        raise InkloopError(f"{wiring.place} has too many signals for one reply; remove some")
+    return made
+
+
+def application_project(
+    app: Application, board: Board, folder: Path | None, *, records: bool, baud: int = BAUD
+) -> dict[str, str]:
+    """`folder` is where the description lies, if the user named it."""
+    wiring, options = app.wiring, app.wiring.options
+    if not board.arduino:
+        raise InkloopError(f"{board.id} has no pins; use sim-uno or a real board")
+    if folder is None and (options.source or options.libraries):
+        raise InkloopError(
+            "this model's pins call your own code, which a model file may not bring in; "
+            "name its .toml with --plant"
+        )
+    values = {
+        "records": records,
+        "controlled": app.program is not None,
+        "autostart": options.autostart and not records,
+        "model_hash": app.model_hash,
+        "hash": app.hash,
+        "baud": baud,
+        "period": round(app.period * 1e6),
+        "silence": round(options.silence * 1e6),
+        "stall_steps": math.ceil(app.stall / app.period),
+        "hang_watches": math.ceil(app.hang / WATCH_SECONDS),
+        "log_bytes": LOG_BYTES,
+        "reply_bytes": REPLY_BYTES,
+        "timer": options.timer,
+        "set_points": [conversion(signal).rest for signal in app.set_points],
+        "limits": _table(app.limits, app.limits.values()),
+        "sensors": _table(wiring.rig.inputs, app.sensors),
+        "actuators": _table(wiring.rig.outputs, app.actuators),
+        "reaches": _table(wiring.rig.outputs, app.reaches),
+    }
+    sources = cache.sources("app") | {"frame.h": cache.sources("agent")["frame.h"]}
+    sources["rig.h"] = render("rig.h.j2", values)
+    model = headers(app.program, "model") if app.program else {}
+    return {
+        "platformio.ini": project_ini(board, libraries=options.libraries),
+        **{f"include/{name}": text for name, text in model.items()},
+        **{f"src/{name}": text for name, text in sources.items()},
+        **pin_files(wiring, folder, inputs=True),
+    }
+
+
+def _table(names: Iterable[str], rows: Iterable[Any]) -> list[tuple[str, dict[str, int]]]:
+    return list(zip(names, map(asdict, rows), strict=True))
+
+
+def _require_enough(wiring: Wiring) -> None:
+    rig = wiring.rig
+    wiring.require_every_wire()
+    for name, sensor in rig.inputs.items():
+        if sensor.valid is None:
+            cause = "is missing; give the readings outside which the outputs must go safe"
+            raise RigError(cause, "inputs", name, "valid")
+    if not PERIODS[0] <= rig.period <= PERIODS[1]:
+        raise RigError(f"must be from {PERIODS[0]:g} to {PERIODS[1]:g} s on a board", "period")
+
+
+def _sensor(wiring: Wiring, signal: Signal) -> Sensor:
+    """The goal's limits narrow what is valid."""
+    assert signal.valid
+    limit = wiring.rig.goal.limits.get(signal.name, signal.valid)
+    span = max(signal.valid[0], limit[0]), min(signal.valid[1], limit[1])
+    if span[0] >= span[1]:
+        raise RigError("must overlap the input's valid range", "goal", "limits", signal.name)
+    return Sensor(*valid_counts(signal.model_copy(update={"valid": span})), bool(signal.per_count))
+
+
+def _limit(wiring: Wiring, name: str, features: Sequence[Signal]) -> Limit:
+    place, names = ("firmware", "limits"), [feature.name for feature in features]
+    if name in wiring.rig.inputs:
+        raise RigError("is an input; give it a valid range instead", *place, name)
+    check_name("feature", name, names, *place)
+    feature = features[names.index(name)]
+    low, high = ((end - feature.centre) / feature.half_width for end in wiring.options.limits[name])
+    if not -0.999 < low < high < 0.999:
+        cause = f"must lie inside [{feature.low:g}, {feature.high:g}], where the feature is clamped"
+        raise RigError(f"{cause}, with the lower bound first", *place, name)
+    return Limit(round(low * 2**15), round(high * 2**15), names.index(name))
+
+
+def _reach(wiring: Wiring, signal: Signal) -> Reach:
+    rig, scale = wiring.rig, conversion(signal)
+    slew = (rig.outputs[signal.name].slew or math.inf) * rig.period / abs(signal.resolution)
+    return Reach(scale.low, scale.high, max(1, int(256 * min(slew, 2**16))))
+
+
+def _actuator(wiring: Wiring, program: Program | None, signal: Signal, usual: str) -> Actuator:
+    rig, wire, scale = wiring.rig, wiring.wires[signal.name], conversion(signal)
+    name = wire.watch or usual
+    sensor = rig.inputs[name]
+    watched = sensor.signal(name)
+    count = abs(watched.resolution)
+    creep = 0.0 if watched.per_count else watched.half_width / 100
+    progress = wire.progress or max(3 * count, 2 * sensor.resolution, 8 * sensor.noise, creep)
+    set_points = [
+        index
+        for index, set_point in enumerate(program.set_points if program else ())
+        # Only on the input's own counts, and off a circle, is the error a plain difference.
+        if set_point.name == name
+        and math.isclose(set_point.resolution, watched.resolution)
+        and not watched.wraps
+    ]
+    return Actuator(
+        easy_low=scale.rest + int(SATURATED * (scale.low - scale.rest)),
+        easy_high=scale.rest + int(SATURATED * (scale.high - scale.rest)),
+        progress=round(min(progress / count, 2**30)),
+        watched=list(rig.inputs).index(name),
+        set_point=set_points[0] if set_points else NOBODY,
+        settles=program is None and not watched.per_count,
+    )

@@ -1,0 +1,1 @@
+"""Comparing a chip with the Python reference."""

@@ -1,0 +1,1 @@
+"""The serial line: frames, messages, retries and ports."""

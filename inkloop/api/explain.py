@@ -1,0 +1,70 @@
+"""`explain`: a model's rules in the user's names and units, and how near the chip is to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from inkloop.base.arrays import Matrix
+from inkloop.base.errors import unknown
+from inkloop.base.options import number
+from inkloop.codegen.gap import Gap, gap_between
+from inkloop.codegen.model import ModelSource, read_model
+from inkloop.reports.point import Point, point_at
+from inkloop.trainer.controller.chain import chain_lines
+from inkloop.trainer.controller.rules import Rule, RuleBase
+from inkloop.trainer.controller.signals import Signal
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`base` is the rules as an object; `inputs` to `zoom` are its fields, as JSON holds them."""
+
+    base: RuleBase = field(repr=False)
+    hash: str
+    form: str
+    inputs: tuple[dict[str, Any], ...]
+    outputs: tuple[dict[str, Any], ...]
+    rule_list: tuple[Rule, ...]
+    cut: float
+    zoom: float | None
+    chain: tuple[str, ...]
+    """How each feature is made, and what is done to the outputs after the rules."""
+    gap: Gap
+    at: Point | None
+    rules: int
+    cells: int | None = None
+
+
+def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> Explanation:
+    """The rules, and those that fire `at` a point. An input left out is at mid-range."""
+    stored = read_model(model)
+    base = stored.structure.rules(np.array(stored.values), stored.chain)
+    point = None if at is None else point_at(base, stored.program, _readings(base.inputs, at))
+    shown = {"name", "unit", "low", "high", "discrete"}
+    return Explanation(
+        base=base,
+        hash=stored.hash,
+        form=stored.program.form,
+        inputs=tuple(signal.model_dump(include=shown) for signal in base.inputs),
+        outputs=tuple(signal.model_dump(include=shown) for signal in base.outputs),
+        rule_list=base.rules,
+        cut=base.cut,
+        zoom=base.zoom,
+        chain=chain_lines(stored.chain),
+        gap=gap_between(base, stored.program),
+        at=point,
+        **stored.structure.counts,
+    )
+
+
+def _readings(inputs: tuple[Signal, ...], at: Mapping[str, float | str]) -> Matrix:
+    names = [signal.name for signal in inputs]
+    row = [signal.centre for signal in inputs]
+    for name, given in at.items():
+        if name not in names:
+            raise unknown("input", name, names)
+        signal, value = inputs[names.index(name)], number(f"--at {name}", given)
+        row[names.index(name)] = min(max(value, signal.low), signal.high)
+    return np.array([row])

@@ -1,0 +1,72 @@
+"""`export`: write a model's program as source files, or its rules for fuzzylite."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from inkloop.base.errors import InkloopError, unknown
+from inkloop.base.files import FilePath, write_files
+from inkloop.base.seal import owner_tag, sealed, tag
+from inkloop.codegen.c.names import identifier
+from inkloop.codegen.c.packages import FORMATS
+from inkloop.codegen.fll import engine
+from inkloop.codegen.model import Model, ModelSource, read_model
+
+
+@dataclass(frozen=True)
+class Exported:
+    name: str
+    hash: str
+    files: tuple[Path, ...]
+    kept: tuple[Path, ...]
+    """Examples that the user has edited, and that were therefore left as they are."""
+
+
+def _package(format: str, model: Model, name: str) -> dict[str, str]:
+    return FORMATS[format](model.program, name)
+
+
+def _fll(model: Model, name: str) -> dict[str, str]:
+    rules = model.structure.rules(model.controller.policy.values, model.chain)
+    return {f"{name}.fll": engine(rules, model.chain, name, model.hash)}
+
+
+WRITERS: dict[str, Callable[[Model, str], dict[str, str]]] = {
+    **{format: partial(_package, format) for format in FORMATS},
+    "fll": _fll,
+}
+
+
+def export(
+    model: ModelSource, output: FilePath, *, name: str | None = None, format: str = "c"
+) -> Exported:
+    """Write into the folder `output`. `name`, the C prefix, defaults to the model file's stem."""
+    if format not in WRITERS:
+        raise unknown("format", format, WRITERS)
+    stored = read_model(model)
+    given = name or ("controller" if isinstance(model, Model) else Path(model).stem)
+    prefix, files, kept = identifier(given), {}, []
+    for part, text in WRITERS[format](stored, prefix).items():
+        path = Path(output, part)
+        # Cleaning can make two names into one, so the controller's file records which it was.
+        owner = given if path.stem == prefix != given else ""
+        found = owner_tag(path) if path.is_file() else tag(owner)
+        if found is None and part.startswith("examples/"):
+            kept.append(path)
+            continue
+        if found is None:
+            raise _in_the_way(path, "was not written by inkloop, or has been edited")
+        if found != tag(owner) and name != prefix:
+            raise _in_the_way(path, f"holds a controller of another name than {given!r}")
+        # The macros are in capitals, and some file systems ignore case.
+        for other in path.parent.glob("*.h") if path.name == f"{prefix}.h" else ():
+            if other.name != path.name and other.name.lower() == path.name.lower():
+                raise _in_the_way(other, f"differs from {path.name} only in case")
+        files[path] = sealed(text, owner)
+    write_files(files)
+    return Exported(prefix, stored.hash, tuple(files), tuple(kept))
+
+
+def _in_the_way(path: Path, why: str) -> InkloopError:
+    return InkloopError(f"{path} {why}; move it, or choose another --name or folder")

@@ -1,0 +1,180 @@
+"""`report`: what was learned, as one page that opens with its verdict."""
+
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from pydantic import ConfigDict
+
+from inkloop.api.draw import check_suffix, subject_of
+from inkloop.base.errors import InkloopError
+from inkloop.base.files import FilePath, read_file, same_file, write_files
+from inkloop.base.progress import Progress, Status, quiet
+from inkloop.base.records import Record
+from inkloop.base.seal import MARKER
+from inkloop.codegen.model import Model, ModelSource, Scores, read_model
+from inkloop.codegen.model_plant import PlantSource
+from inkloop.codegen.optimize.costs import cost
+from inkloop.reports.page import report_page
+from inkloop.reports.subject import Subject
+from inkloop.trainer.evaluation.response import step_response
+from inkloop.trainer.evaluation.score import score_of, score_until
+from inkloop.trainer.plants.plant import Plant
+
+if TYPE_CHECKING:
+    from inkloop.api.hil import Verified
+
+HilSource: TypeAlias = "Verified | FilePath"
+
+EPISODES = 100
+COMPILED_STEPS, PYTHON_STEPS = 1_000_000, 10_000
+"""Scoring a program that training did not score stops after this many steps."""
+
+
+class HilResult(Record):
+    """What a report shows of `inkloop hil --json`."""
+
+    model_config = ConfigDict(extra="ignore", from_attributes=True)
+
+    passed: bool
+    hash: str
+    board: str | None = None
+    port: str
+    vectors: int
+    mismatches: int
+    flash_bytes: int | None = None
+    worst_cycles: int | None = None
+    cycle_unit: str | None = None
+
+
+@dataclass(frozen=True)
+class Reported:
+    path: Path
+    hash: str
+    headline: str
+    notes: tuple[str, ...]
+    """What the report could not show, and why."""
+    return_mean: float | None
+    success_rate: float | None
+    flash_bytes: int
+    worst_cycles: int
+    rules: int
+    cells: int | None = None
+
+
+def report(
+    model: ModelSource,
+    output: FilePath,
+    *,
+    plant: PlantSource | None = None,
+    hil: "HilSource | None" = None,
+    progress: Progress = quiet,
+) -> Reported:
+    """Write one HTML file that needs no network. `hil` is the result of `hil`, or its JSON file."""
+    stored = read_model(model)
+    check_suffix(output, "a report", (".html", ".htm"))
+    chip = None if hil is None else _hil_result(hil, stored)
+    progress(Status("drawing the report"))
+    subject, notes = subject_of(stored, plant)
+    scores, more = _scores(subject)
+    notes += more
+    headline, troubled = _headline(scores, chip)
+    price = cost(stored.program)
+    page = report_page(
+        subject,
+        marker=MARKER,
+        name="Controller" if isinstance(model, Model) else Path(model).stem,
+        headline=headline,
+        troubled=troubled,
+        scores=scores,
+        cost=price,
+        hil=chip,
+        notes=notes,
+        response=subject.plant and step_response(subject.plant, subject.reference.kernel),
+    )
+    write_files({Path(output): page})
+    return Reported(
+        path=Path(output),
+        hash=stored.hash,
+        headline=headline,
+        notes=tuple(notes),
+        return_mean=scores.return_mean if scores else None,
+        success_rate=scores.success_rate if scores else None,
+        flash_bytes=price.flash,
+        worst_cycles=price.ticks,
+        **stored.structure.counts,
+    )
+
+
+def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:
+    """Those from training if they are this program's on this plant, else new ones."""
+    model, plant, kept = subject.model, subject.plant, subject.model.origin.scores
+    own = model.origin.plant
+    if plant is not None and plant.name != own and not same_file(plant.name, own):
+        return _scored(subject, plant, EPISODES), [f"Scored on {plant.name}, with no baseline."]
+    if kept is not None and kept.hash == model.hash:
+        return kept, []
+    if plant is None:
+        return None, ["The program was compiled again after it was scored."] if kept else []
+    scores = _scored(subject, plant, kept.scored_episodes if kept else EPISODES)
+    if kept is None:
+        return scores, []
+    baselines = kept.model_dump(
+        include={"linear_return_mean", "linear_success_rate", "idle_return_mean"}
+    )
+    fewer = scores.scored_episodes < kept.scored_episodes
+    notes = [f"The baselines are from {kept.scored_episodes} starts."] if fewer else []
+    return scores.model_copy(update=baselines), notes
+
+
+def _scored(subject: Subject, plant: Plant, episodes: int) -> Scores:
+    """On the starts that training scores on."""
+    steps = COMPILED_STEPS if plant.compiled else PYTHON_STEPS
+    score = score_of(plant, *score_until(plant, [subject.reference.kernel], episodes, steps))
+    return Scores(
+        hash=subject.model.hash,
+        scored_episodes=score.episodes,
+        return_mean=score.return_mean,
+        return_interval=score.return_interval,
+        success_rate=score.success_rate,
+        goal_met=score.goal_met,
+    )
+
+
+def _headline(scores: Scores | None, chip: HilResult | None) -> tuple[str, bool]:
+    """The verdict in a sentence or two, and whether any of it is bad."""
+    findings = []
+    if scores is None:
+        findings.append(("This program has not been scored on a plant.", False))
+    elif scores.learned is False:
+        findings.append(("It is not measurably better than leaving the plant alone.", True))
+    elif scores.goal_met is None:
+        findings.append(("The plant declares no goal, so judge it by its return.", False))
+    elif scores.goal_met:
+        findings.append(("The integer program meets the plant's goal.", False))
+    else:
+        findings.append(("The integer program misses the plant's goal.", True))
+    if chip is not None:
+        outcome = "passed" if chip.passed else "FAILED"
+        findings.append((f"It {outcome} its checks on {chip.board or chip.port}.", not chip.passed))
+    return " ".join(text for text, _ in findings), any(bad for _, bad in findings)
+
+
+def _hil_result(source: HilSource, model: Model) -> HilResult:
+    advice = "save one with inkloop hil MODEL --json > FILE"
+    try:
+        if isinstance(source, str | PathLike):
+            result = HilResult.model_validate(
+                json.loads(read_file(source, 2**20, "a hil result", advice))
+            )
+        else:
+            result = HilResult.model_validate(source)
+    except (ValueError, RecursionError):
+        raise InkloopError(f"{source} is not the result of a finished hil run; {advice}") from None
+    if result.hash != model.hash:
+        raise InkloopError(
+            f"the hil result is for model {result.hash!r}, not {model.hash}; run inkloop hil again"
+        )
+    return result

@@ -1,0 +1,30 @@
+"""The `export` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import inkloop
+from inkloop.cli.app import command, show
+from inkloop.cli.options import Json, ModelFile
+
+
+@command("inkloop export pendulum.json -o include")
+def export(
+    model: ModelFile,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write into.")],
+    name: Annotated[
+        str | None, typer.Option(help="The C prefix; by default the model file's name.")
+    ] = None,
+    format: Annotated[str, typer.Option(help="c, arduino, platformio or fll.")] = "c",
+    as_json: Json = False,
+) -> None:
+    """Write a model as C headers, as a library that holds them, or for fuzzylite."""
+    result = inkloop.export(model, output, name=name, format=format)
+    show(
+        result,
+        as_json,
+        *(f"wrote {path}" for path in result.files),
+        *(f"kept {path}, which you have edited" for path in result.kept),
+    )

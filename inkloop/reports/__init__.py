@@ -1,0 +1,1 @@
+"""What people read: rules in words, tables, pictures and the HTML report."""

@@ -1,0 +1,113 @@
+"use strict";
+// The rule viewer. `fire` follows trainer/controller/rules.py, and a test holds the two equal.
+const base = JSON.parse(document.getElementById("rules").textContent);
+const MOST_ROWS = 8;
+const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
+const middle = (s) => (s.low + s.high) / 2;
+const share = (s, x) => (x - s.low) / (s.high - s.low);
+const SHAPES = {
+  ramp: (u) => clamp(0.5 + u, 0, 1),
+  sigmoid: (u) => 1 / (1 + Math.exp(-u)),
+  triangle: (u) => Math.max(1 - Math.abs(u), 0),
+  gaussian: (u) => Math.exp((-u * u) / 2),
+};
+const degree = (sets, at) =>
+  sets.reduce((all, set) => all * SHAPES[set.shape]((at(set.input) - set.centre) / set.width), 1);
+
+function along(knots, place) {
+  const k = clamp(Math.floor(place * (knots.length - 1)), 0, knots.length - 2);
+  return knots[k] + (knots[k + 1] - knots[k]) * (place * (knots.length - 1) - k);
+}
+
+function fire(point) {
+  const inside = base.inputs.every((s, i) => Math.abs(2 * share(s, point[i]) - 1) <= base.zoom);
+  const zoom = base.zoom && inside ? base.zoom : 1;
+  const x = base.inputs.map((s, i) => middle(s) + (point[i] - middle(s)) / zoom);
+  const fired = base.rules.map((rule, number) => {
+    const read = (knots) =>
+      rule.over === null ? knots[0] : along(knots, share(base.inputs[rule.over], x[rule.over]));
+    const trust = rule.trust ? read(rule.trust) : 1;
+    const strength = rule.weight * trust * degree(rule.conditions.flat(), (i) => x[i]);
+    const values = base.outputs.map((s, o) => middle(s) + zoom * (read(rule.values[o]) - middle(s)));
+    return { rule, number, strength, values };
+  }).filter((each) => each.strength > 0 && each.strength >= base.cut);
+  const total = fired.reduce((sum, each) => sum + each.strength, 0);
+  const outputs = base.outputs.map((s, o) => {
+    const mean = fired.reduce(
+      (sum, each) => sum + (each.strength / total) * (each.values[o] - middle(s)), middle(s));
+    return clamp(s.discrete ? Math.floor(mean + 0.5) : mean, s.low, s.high);
+  });
+  return { x, total, outputs, fired: fired.sort((a, b) => b.strength - a.strength) };
+}
+
+// Strings become text nodes, so a name is never read as markup.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function stated(s, value) {
+  const decimals = clamp(3 - Math.floor(Math.log10(s.high - s.low)), 0, 100);
+  return `${s.name} = ${Number(value.toFixed(decimals))} ${s.unit}`.trim();
+}
+
+function sketch(caption, curves) {
+  const SVG = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(SVG, "svg");
+  svg.setAttribute("viewBox", "0 -1.08 1 1.16");
+  svg.setAttribute("preserveAspectRatio", "none");
+  for (const [kind, points] of Object.entries(curves)) {
+    const line = svg.appendChild(document.createElementNS(SVG, "polyline"));
+    line.setAttribute("class", kind);
+    line.setAttribute("points", points.map(([across, up]) => `${across},${-up}`).join(" "));
+  }
+  return element("div", {}, svg, caption);
+}
+
+function row({ rule, number, strength, values }, { x, total }) {
+  const marker = (i) => [0, 1].map((up) => [share(base.inputs[i], x[i]), up]);
+  const part = strength / total;
+  const cells = [element("div", {}, element("b", {}, `Rule ${number + 1}`),
+    `: ${(100 * part).toFixed(1)}%`, element("progress", { value: part }))];
+  base.inputs.forEach((s, i) => {
+    const sets = rule.conditions.flat().filter((set) => set.input === i);
+    if (!sets.length) return;
+    const level = degree(sets, () => x[i]);
+    const set = Array.from({ length: 97 }, (_, k) =>
+      [k / 96, degree(sets, () => s.low + (k / 96) * (s.high - s.low))]);
+    const area = [[0, 0], ...set.map(([across, up]) => [across, Math.min(up, level)]), [1, 0]];
+    cells.push(sketch(`${s.name}: ${level.toFixed(2)}`, { area, set, here: marker(i) }));
+  });
+  base.outputs.forEach((s, o) => {
+    const text = `then ${stated(s, values[o])}`;
+    if (rule.over === null) return cells.push(element("div", {}, text));
+    const knots = rule.values[o];
+    const range = { low: Math.min(s.low, ...knots), high: Math.max(s.high, ...knots) };
+    const path = knots.map((y, k) => [k / (knots.length - 1), share(range, y)]);
+    cells.push(sketch(`${text}, by ${base.inputs[rule.over].name}`, { path, here: marker(rule.over) }));
+  });
+  return element("div", { className: "rule" }, ...cells);
+}
+
+const sliders = base.inputs.map((s, i) =>
+  element("input", { type: "range", min: s.low, max: s.high, step: "any", value: base.start[i] }));
+const readouts = sliders.map((slider) => {
+  const readout = element("span", {});
+  document.getElementById("sliders").append(element("label", {}, readout, slider));
+  slider.addEventListener("input", update);
+  return readout;
+});
+
+function update() {
+  const point = sliders.map((slider) => Number(slider.value));
+  const firing = fire(point);
+  readouts.forEach((readout, i) => { readout.textContent = stated(base.inputs[i], point[i]); });
+  document.getElementById("result").textContent =
+    base.outputs.map((s, o) => stated(s, firing.outputs[o])).join(", ");
+  const rows = firing.fired.slice(0, MOST_ROWS).map((each) => row(each, firing));
+  const rest = firing.fired.length - rows.length;
+  if (rest) rows.push(element("p", {}, `and ${rest} weaker`));
+  document.getElementById("fired").replaceChildren(...rows);
+}
+update();

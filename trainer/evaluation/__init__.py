@@ -1,0 +1,1 @@
+"""Judging a controller: scores, step responses, margins and the verdict."""

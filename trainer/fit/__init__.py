@@ -1,0 +1,1 @@
+"""Supervised learning: a policy from examples or from a teacher."""
