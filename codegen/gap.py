@@ -10,7 +10,7 @@ from inkloop.codegen.ir.ops import HIGHEST, LOWEST
 from inkloop.codegen.ir.program import Program
 from inkloop.trainer.controller.rules import RuleBase, fire, half_span
 
-GAP_POINTS, GAP_WORK = (100, 1000), 100_000
+FEWEST_POINTS, MOST_POINTS, GAP_WORK = 100, 1000, 100_000
 """The gap is measured on this many points: fewer once points times size would pass the work."""
 PLAIN_WORK = 700_000
 """Operations that plain Python gets through before numba would have loaded."""
@@ -25,9 +25,10 @@ class Gap:
     rms_pct: float
 
 
-def gap_between(base: RuleBase, program: Program) -> Gap:
+def gap_between(base: RuleBase, program: Program, most: int = MOST_POINTS) -> Gap:
     """At the same random points each time, and before a discrete output takes its level."""
-    count = int(np.clip(GAP_WORK // max(len(base.rules), len(program.policy.ops)), *GAP_POINTS))
+    size = max(len(base.rules), len(program.policy.ops))
+    count = int(np.clip(GAP_WORK // size, FEWEST_POINTS, most))
     features = np.random.default_rng(0).integers(LOWEST, HIGHEST + 1, (count, len(base.inputs)))
     centre, half = np.array([(s.centre, s.half_width) for s in base.inputs]).T
     middle, swing = np.array([(s.centre, half_span(s)) for s in base.outputs]).T

@@ -1,6 +1,8 @@
 """The model file: a learned controller, the integer program lowered from it, and its origin."""
 
 import json
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -8,18 +10,26 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from inkloop.base.errors import InkloopError
-from inkloop.base.files import FilePath, check_destination, read_file, write_files
+from inkloop.base.files import FilePath, check_destination, read_file, same_file, write_files
 from inkloop.base.records import Many, Record, first_problem
+from inkloop.base.replacing import FileKind, check_replaceable, write_output
+from inkloop.base.seal import MARKER, digest, sealed
+from inkloop.base.shell import command_line
+from inkloop.codegen.gap import FEWEST_POINTS, gap_between
 from inkloop.codegen.ir.ops import LARGEST_VALUE
 from inkloop.codegen.ir.program import Program
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.families import StoredStructure
+from inkloop.trainer.plants import is_description
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES, MAX_ITEMS, MAX_KEYS = 16 * 2**20, 1_500_000, 100_000
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".py", ".h", ".c", ".cpp", ".ino", ".ini")
 """Of files that users write. A model is never written under such a name."""
+TRAINED_GAP, ANY_GAP = 2.0, 50.0
+"""Format 1 does not say what its program was compiled from. These are RMS gaps between program
+and rules, in percent, that `train` never leaves, and that no `--max-error` does."""
 
 
 class Scores(Record):
@@ -51,7 +61,11 @@ class Origin(Record):
     curve: Many[tuple[int, float]] = ()
     memory: dict[str, Any] = Field(default_factory=dict)
     rig: dict[str, Any] | None = None
-    """The plant's description, if it has pins, so that they travel with the model."""
+    """The plant's description as it was, so that its pins travel and a change to it shows."""
+    path: str | None = None
+    """Where the description lies: from the model's folder in a file, and absolute once read."""
+    fingerprint: str | None = None
+    """That of the plant, if the user wrote it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,6 +76,8 @@ class Origin(Record):
 class Model(Record):
     format: int = FORMAT
     hash: str
+    compiled_from: str
+    """A digest of the chain, structure and values that the program was compiled from."""
     chain: Chain
     structure: StoredStructure
     values: Many[Many[Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]]]
@@ -87,6 +103,12 @@ class Model(Record):
         return self
 
     @property
+    def learned_digest(self) -> str:
+        parts = {"chain", "structure", "values"}
+        content = self.model_dump(mode="json", include=parts, exclude_defaults=True)
+        return digest(json.dumps(content, sort_keys=True))
+
+    @property
     def controller(self) -> FloatController:
         """What was learned, in floating point."""
         return FloatController(self.chain, Policy(self.structure, np.array(self.values)))
@@ -96,9 +118,10 @@ ModelSource: TypeAlias = Model | FilePath
 
 
 def make_model(controller: FloatController, program: Program, origin: Origin) -> Model:
-    return Model.model_validate(
+    made = Model.model_validate(
         {
             "hash": program.hash,
+            "compiled_from": "",
             "chain": controller.chain,
             "structure": controller.policy.structure,
             "values": controller.policy.values.tolist(),
@@ -106,14 +129,28 @@ def make_model(controller: FloatController, program: Program, origin: Origin) ->
             "origin": origin,
         }
     )
+    return made.model_copy(update={"compiled_from": made.learned_digest})
 
 
-def read_model(source: ModelSource) -> Model:
-    """Open and check a model file. Nothing in it is ever run as code."""
+def read_model(source: ModelSource, *, to_compile: bool = False) -> Model:
+    """Open and check a model file. Nothing in it is ever run as code.
+
+    One whose values were edited opens only `to_compile` a program from them.
+    """
     if isinstance(source, Model):
         return source
     path = Path(source)
     raw = read_file(path, MAX_BYTES, "a model file", "give a model from inkloop train")
+    model = _parsed(raw, path)
+    if model.compiled_from != model.learned_digest and not to_compile:
+        raise InkloopError(
+            f"{path} was edited, so its program no longer computes its values; run compile: "
+            + command_line("compile", path, ["-o", path])
+        )
+    return _with_path(model, _description_path(model.origin, path.resolve().parent))
+
+
+def _parsed(raw: bytes, path: Path) -> Model:
     if excess := _excess(raw):
         raise InkloopError(f"{path} is over {excess}, the limit for a model file")
     advice = "restore it from a copy or train again"
@@ -130,20 +167,76 @@ def read_model(source: ModelSource) -> Model:
         raise InkloopError(
             f"{path} has model format {version} and this inkloop reads {FORMAT}; upgrade inkloop"
         )
+    content.pop("generator", None)
     try:
-        return Model.model_validate(content)
+        return _from_format_1(content) if version == 1 else Model.model_validate(content)
     except ValidationError as error:
         raise InkloopError(f"{path} is damaged ({first_problem(error)}); {advice}") from None
 
 
-def write_model(model: Model, path: FilePath) -> None:
-    """Write the file whole or not at all, one top-level key to a line."""
-    content = model.model_dump(mode="json", exclude_none=True)
+def _from_format_1(content: dict[str, Any]) -> Model:
+    model = Model.model_validate(content | {"format": FORMAT, "compiled_from": ""})
+    scores, rules = model.origin.scores, model.structure.rules(np.array(model.values), model.chain)
+    allowed = TRAINED_GAP if scores and scores.hash == model.hash else ANY_GAP
+    if gap_between(rules, model.program, FEWEST_POINTS).rms_pct > allowed:
+        return model
+    return model.model_copy(update={"compiled_from": model.learned_digest})
+
+
+def _description_path(origin: Origin, folder: Path) -> str | None:
+    """Where it was, seen from the model's folder, or else beside the model.
+
+    Format 1 has only the path as it was typed, usually in that folder or in one above it.
+    """
+    if origin.path is None and not is_description(origin.plant or ""):
+        return None
+    name = origin.path or origin.plant or ""
+    starts = [folder] if origin.path else [folder, *folder.parents]
+    places = [os.path.normpath(start / name) for start in starts]
+    return next(filter(os.path.isfile, [*places, str(folder / Path(name).name)]), places[0])
+
+
+def _with_path(model: Model, path: str | None) -> Model:
+    return model.model_copy(update={"origin": model.origin.model_copy(update={"path": path})})
+
+
+def _is_released_model(content: bytes) -> bool:
+    with suppress(InkloopError):
+        model = _parsed(content, Path())
+        return json.loads(content)["format"] == 1 and model.compiled_from == model.learned_digest
+    return False
+
+
+MODEL = FileKind("a model", rb'\s*{\s*"format":', released=_is_released_model)
+
+
+def check_model_destination(path: FilePath | None, *sources: object, base: object = None) -> None:
+    """`base` is the model that the new one is made from, which it may replace even if edited."""
+    if path is not None and Path(path).suffix.lower() in SOURCE_SUFFIXES:
+        check_destination(path, *sources)
+        raise InkloopError(f"{path} cannot hold a model; end its name in .json")
+    if path is not None and same_file(path, base):
+        check_destination(path, *sources)
+    else:
+        check_replaceable(path, MODEL, *sources)
+
+
+def write_model(model: Model, path: FilePath, *, base: object = None) -> None:
+    """Write the file whole or not at all, one top-level key to a line. `base` is as above."""
+    if model.origin.path is not None:
+        with suppress(ValueError):  # Windows has no path from one drive to another.
+            relative = os.path.relpath(model.origin.path, Path(path).resolve().parent)
+            model = _with_path(model, Path(relative).as_posix())
+    content = {"format": FORMAT, "generator": MARKER}
+    content |= model.model_dump(mode="json", exclude_none=True)
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
     raw = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     if excess := _excess(raw):
         raise InkloopError(f"{path} would be over {excess}, and never open; use fewer rules")
-    write_files({Path(path): raw})
+    if same_file(path, base):
+        write_files({Path(path): sealed(raw)})
+    else:
+        write_output(path, MODEL, raw)
 
 
 def _excess(raw: bytes) -> str | None:
@@ -153,10 +246,3 @@ def _excess(raw: bytes) -> str | None:
     if raw.count(b",") + raw.count(b"[") > MAX_ITEMS:
         return f"{MAX_ITEMS:,} items"
     return f"{MAX_KEYS:,} keys" if raw.count(b":") > MAX_KEYS else None
-
-
-def check_model_destination(path: FilePath | None, *sources: object) -> None:
-    """As `check_destination`; a slip of the hand must not put a model in a description's place."""
-    check_destination(path, *sources)
-    if path is not None and Path(path).suffix.lower() in SOURCE_SUFFIXES:
-        raise InkloopError(f"{path} cannot hold a model; end its name in .json")

@@ -2,13 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from inkloop.base.errors import InkloopError
 from inkloop.codegen.lower.chain import lower_chain
 from inkloop.codegen.model import Model
+from inkloop.codegen.model_description import find_description, require_same_signals
 from inkloop.trainer.plants import is_description, open_plant, runs_user_code
 from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.rigs.pins import wiring
+from inkloop.trainer.rigs.toml import read_rig
 
 PlantSource: TypeAlias = Plant | str | os.PathLike[str]
 
@@ -22,11 +25,36 @@ def as_plant(plant: PlantSource) -> Plant:
     return found
 
 
+def plant_origin(plant: Plant) -> dict[str, Any]:
+    """What a model keeps of its plant, as fields of its `Origin`."""
+    kept: dict[str, Any] = {"plant": plant.name, "fingerprint": plant.fingerprint}
+    if not is_description(plant.name):
+        return kept
+    rig, path = read_rig(plant.name), Path(plant.name)
+    wiring(rig, plant.name)  # A mistake is cheaper before training than after.
+    return kept | {"rig": rig.content, "path": str(path.parent.resolve() / path.name)}
+
+
+def own_plant(model: Model) -> str | None:
+    """The name that opens the model's plant from here; None if it has none, or its file is lost."""
+    name = model.origin.plant
+    return find_description(model) if name and is_description(name) else name
+
+
+def is_trained_on(model: Model, plant: Plant) -> bool:
+    """By content if the user wrote the plant, whatever path names it."""
+    if plant.fingerprint is not None:
+        return plant.fingerprint == model.origin.fingerprint
+    return plant.name == model.origin.plant
+
+
 def plant_if_known(model: Model, plant: PlantSource | None) -> Plant | None:
     """The named plant, else the model's own, unless it has none or that would run user code."""
-    stored = model.origin.plant
-    if plant is None and (stored is None or _is_lost(stored) or runs_user_code(stored)):
+    stored = own_plant(model) if plant is None else None
+    if plant is None and (stored is None or runs_user_code(stored)):
         return None
+    if stored and is_description(stored):
+        require_same_signals(model, read_rig(stored), stored)
     found = as_plant(plant or stored or "")
     has, needs = (
         (len(each.inputs), len(each.outputs), [s.levels for s in each.outputs])
@@ -53,17 +81,11 @@ def plant_for(model: Model, plant: PlantSource | None) -> Plant:
         return found
     if model.origin.plant is None:
         raise InkloopError("this model was made without a plant; name one with --plant")
-    if _is_lost(model.origin.plant):
+    if own_plant(model) is None:
         raise InkloopError(
-            f"this model's plant, {model.origin.plant}, is not in this folder; "
-            "give its path with --plant"
+            f"this model's plant, {model.origin.plant}, was not found; give its path with --plant"
         )
     raise InkloopError(
         f"this model's plant runs your own code, which a model file may not start; "
-        f"if you trust it, add --plant {model.origin.plant}"
+        f"if you trust it, add --plant {own_plant(model)}"
     )
-
-
-def _is_lost(name: str) -> bool:
-    """A description is stored by the path that was typed, and models travel."""
-    return is_description(name) and not Path(name).is_file()

@@ -11,6 +11,7 @@ from typing import Literal
 from inkloop.base.errors import CheckFailed, InkloopError, check_range, unknown
 from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, Status, quiet
+from inkloop.base.replacing import check_replaceable
 from inkloop.base.seeds import EVAL_SEED
 from inkloop.base.shell import command_line
 from inkloop.codegen.ir.reference import Reference
@@ -26,8 +27,8 @@ from inkloop.hil.checks.checks import VECTORS, Plan, Result
 from inkloop.hil.checks.closed_loop import Episode, drive
 from inkloop.hil.checks.device import Device, open_device
 from inkloop.hil.checks.golden import (
+    GOLDEN,
     MOST_EPISODES,
-    check_golden_destination,
     compare_golden,
     read_golden,
     write_golden,
@@ -116,7 +117,7 @@ class Session:
         plant: PlantSource | None = None,
     ) -> None:
         """Keep closed-loop episodes as a golden trace, unless the chip got them wrong."""
-        check_golden_destination(path)
+        check_replaceable(path, GOLDEN)
         recorded = self._drive(episodes, seed, plant)[1]
         tally = checks.compare_episodes(self.device, Reference(self.model.program), recorded)
         if tally.mismatches:

@@ -1,4 +1,4 @@
-"""The policy families. A new one is registered here, and its lowering in `codegen.forms`."""
+"""The policy families. A new one is registered here, and its lowering in `codegen.lower.forms`."""
 
 from typing import Annotated, TypeAlias
 

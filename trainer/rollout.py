@@ -1,4 +1,4 @@
-"""The one loop that runs a controller on a plant."""
+"""The episode loop, which runs a controller on a plant."""
 
 import math
 from collections.abc import Sequence

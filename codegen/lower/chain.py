@@ -1,6 +1,6 @@
 """Lowering the signal chain: counts to Q15 features, and Q15 actions to counts.
 
-`trainer.chain_kernel` holds the same equations in floating point.
+`trainer.controller.chain_kernel` holds the same equations in floating point.
 """
 
 import math

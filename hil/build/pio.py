@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from inkloop.hil.build import cache
-from inkloop.hil.build import process
+from inkloop.base.seal import digest
+from inkloop.hil.build import cache, process
 
 _QUIET = {
     "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
@@ -45,7 +45,7 @@ def offline_core() -> Path:
     import platformio
 
     platform = cache.sources("platform")
-    key = cache.digest(platform, platformio.__version__)
+    key = digest(platform, platformio.__version__)
     return cache.made_once("platformio", key, lambda core: _furnish(core, platform))
 
 

@@ -10,10 +10,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from inkloop.base.destinations import check_replaceable
 from inkloop.base.errors import InkloopError
-from inkloop.base.files import FilePath, read_file, write_files
+from inkloop.base.files import read_file
 from inkloop.base.records import Record, first_problem
+from inkloop.base.replacing import FileKind, write_output
+from inkloop.base.seal import MARKER
 from inkloop.codegen.ir.program import Program
 from inkloop.hil.checks.closed_loop import Episode, replay
 from inkloop.hil.checks.comparison import Tally, compare
@@ -22,6 +23,11 @@ from inkloop.hil.link.protocol import STEP
 from inkloop.trainer.controller.signals import INT16
 
 MOST_BYTES, MOST_STEPS, MOST_EPISODES = 8 * 2**20, 250_000, 1_000
+GOLDEN = FileKind(
+    "a golden trace",
+    rb'{"golden": 1, "model": ',
+    released=re.compile(rb'.*"episodes": \[\[[\[\]\d\s,-]*}\s*\Z').match,
+)
 
 # Stopping at the first fault keeps a file of a million faults cheap to refuse.
 _Count = Annotated[int, Field(ge=INT16[0], le=INT16[1], strict=True)]
@@ -32,6 +38,7 @@ _Steps = Annotated[list[_Step], Field(min_length=1, fail_fast=True)]
 class _File(Record):
     golden: Literal[1]
     model: str
+    generator: str = ""
     inputs: list[str] = Field(fail_fast=True)
     outputs: list[str] = Field(fail_fast=True)
     episodes: list[_Steps] = Field(min_length=1, max_length=MOST_EPISODES, fail_fast=True)
@@ -45,13 +52,9 @@ class _File(Record):
         return self
 
 
-def check_golden_destination(path: FilePath | None) -> None:
-    check_replaceable(path, "a golden trace", re.compile(r'\s*{\s*"(golden|episodes)"\s*:').match)
-
-
 def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> None:
     """One step to a line, so that a diff shows where two recordings part."""
-    head = {"golden": 1, "model": program.hash, **_signals(program)}
+    head = {"golden": 1, "model": program.hash, "generator": MARKER, **_signals(program)}
     blocks = [
         ",\n".join(map(json.dumps, np.hstack([episode.rows, episode.results]).tolist()))
         for episode in episodes
@@ -59,7 +62,7 @@ def write_golden(path: Path, program: Program, episodes: Sequence[Episode]) -> N
     body = "\n], [\n".join(blocks)
     raw = f'{json.dumps(head)[:-1]}, "episodes": [[\n{body}\n]]}}\n'.encode()
     _check_size(path, raw)
-    write_files({path: raw})
+    write_output(path, GOLDEN, raw)
 
 
 def read_golden(path: Path, program: Program) -> list[Episode]:

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from inkloop.base.destinations import check_replaceable
-from inkloop.base.files import FilePath
+from inkloop.base.replacing import FileKind
+from inkloop.base.seal import MARKER
 from inkloop.hil.checks.checks import Result
 
+JUNIT = FileKind(
+    "a JUnit report",
+    rb'<\?xml.*?>\s*(<!--.*?-->\s*)?<testsuites>\s*<testsuite name="inkloop hil ',
+    released=lambda content: b"<!--" not in content and content.rstrip().endswith(b"</testsuites>"),
+)
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-
-
-def check_junit_destination(path: FilePath | None) -> None:
-    check_replaceable(path, "a JUnit report", re.compile(r"(<\?xml.*?>)?\s*<testsuite").match)
 
 
 def junit_xml(suite: str, results: Sequence[Result], error: str | None = None) -> str:
@@ -39,4 +40,4 @@ def junit_xml(suite: str, results: Sequence[Result], error: str | None = None) -
         ElementTree.SubElement(case, "error", message=error)
     ElementTree.indent(root)
     text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
+    return f'<?xml version="1.0" encoding="utf-8"?>\n<!-- {MARKER} -->\n{text}\n'

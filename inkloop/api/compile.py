@@ -48,13 +48,13 @@ def compile(
     """
     budget = check_budget(form, board, max_error, max_flash)
     check_range("seed", seed, 0)
-    stored = read_model(model)
-    check_model_destination(output)
+    stored = read_model(model, to_compile=True)
+    check_model_destination(output, base=model)
     found, controller = plant_if_known(stored, plant), stored.controller
     choice = best_program(controller, budget, found, None, seed, progress)
     made = make_model(controller, choice.program, stored.origin)
     if output is not None:
-        write_model(made, output)
+        write_model(made, output, base=model)
     return Compiled(
         **vars(choice),
         model=made,

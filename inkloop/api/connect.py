@@ -26,7 +26,7 @@ def connect(
 
     Leaving the `with` block disarms it, unless it is to `keep` running and nothing was raised.
     """
-    target = open_target(model, plant)
+    target = open_target(model, plant, to_control=True)
     with open_loop(target, "app", board, port, baud, progress, real_time=True) as connection:
         yield connection
         if not keep:

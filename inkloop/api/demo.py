@@ -5,10 +5,11 @@ from pathlib import Path
 
 from inkloop.api.export import Exported, export
 from inkloop.api.hil import Verified, hil
-from inkloop.api.report import Reported, report
+from inkloop.api.report import REPORT, Reported, report
 from inkloop.api.train import Trained, train
 from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, quiet
+from inkloop.base.replacing import check_replaceable
 from inkloop.hil.boards import DEFAULT, find_board
 
 
@@ -35,6 +36,7 @@ def demo(output: FilePath = "inkloop-demo", *, progress: Progress = quiet) -> De
     """Train the pendulum, export it into `output`, test it on an emulated chip, and report."""
     find_board(DEFAULT).require()
     model = Path(output, "pendulum.json")
+    check_replaceable(model.with_suffix(".html"), REPORT)
     trained = train("pendulum", model, progress=progress)
     if trained.interrupted:
         raise KeyboardInterrupt

@@ -6,16 +6,24 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from inkloop.base.errors import InkloopError, unknown
-from inkloop.base.files import FilePath, check_destination, write_files
+from inkloop.base.files import FilePath
+from inkloop.base.replacing import FileKind, check_replaceable, write_output
+from inkloop.base.seal import MARKER
 from inkloop.codegen.model import Model, ModelSource, read_model
-from inkloop.codegen.model_plant import PlantSource, plant_if_known
+from inkloop.codegen.model_plant import PlantSource, own_plant, plant_if_known
 from inkloop.reports.canvas import figure, rendered
 from inkloop.reports.film import film
 from inkloop.reports.gallery import COMMON, NEEDS, own_painters
 from inkloop.reports.subject import Subject
 
 FIGURE_ROOM = 4
-ANIMATION, STILLS = "animation", (".png", ".svg", ".pdf")
+ANIMATION = "animation"
+STILL = FileKind(
+    "a picture", rb"\x89PNG|%PDF|<\?xml[^>]*>\s*<!DOCTYPE svg", (".png", ".svg", ".pdf")
+)
+FILM = FileKind("an animation", b"GIF", (".gif",))
+_CLOSING = {".svg": f"<!-- {MARKER} -->\n", ".pdf": f"% {MARKER}\n"}
+"""Where the seal goes. Readers of PNG and GIF stop at the image's own end."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +37,15 @@ def draw(
 ) -> Drawn:
     """Write one of the report's pictures as PNG, SVG or PDF, or its animation as a GIF."""
     stored = read_model(model)
+    kind, suffix = FILM if picture == ANIMATION else STILL, Path(output).suffix.lower()
+    check_replaceable(output, kind)
     if picture == ANIMATION:
-        check_suffix(output, "an animation", (".gif",))
         content = film(subject_of(stored, plant)[0])
         if content is None:
             raise InkloopError(f"the animation needs {NEEDS[ANIMATION]}")
     else:
-        check_suffix(output, "a picture", STILLS)
-        content = rendered(figure_of(stored, picture, plant), Path(output).suffix[1:].lower())
-    write_files({Path(output): content})
+        content = rendered(figure_of(stored, picture, plant), suffix[1:])
+    write_output(output, kind, content + _CLOSING.get(suffix, MARKER).encode())
     return Drawn(Path(output), stored.hash)
 
 
@@ -52,13 +60,6 @@ def figure_of(model: ModelSource, name: str, plant: PlantSource | None = None) -
     return figure(picture)
 
 
-def check_suffix(output: FilePath, what: str, suffixes: tuple[str, ...]) -> None:
-    """This also keeps a slip of the hand from replacing the model."""
-    if Path(output).suffix.lower() not in suffixes:
-        raise InkloopError(f"{output} cannot hold {what}; end its name in {' or '.join(suffixes)}")
-    check_destination(output)
-
-
 def subject_of(model: Model, plant: PlantSource | None) -> tuple[Subject, list[str]]:
     """Most pictures need no plant, so the model's own may be missing; a named one may not."""
     try:
@@ -71,5 +72,7 @@ def subject_of(model: Model, plant: PlantSource | None) -> tuple[Subject, list[s
         return Subject(model, found), []
     if model.origin.plant is None:
         return Subject(model), ["This model has no plant; name one with --plant to see it run."]
-    advice = f"if you trust it, add --plant {model.origin.plant}"
+    if own_plant(model) is None:
+        return Subject(model), [f"Nothing was run, as {model.origin.plant} was not found."]
+    advice = f"if you trust it, add --plant {own_plant(model)}"
     return Subject(model), [f"Nothing was run, as the plant holds your own code; {advice}"]

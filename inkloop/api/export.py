@@ -7,11 +7,16 @@ from pathlib import Path
 
 from inkloop.base.errors import InkloopError, unknown
 from inkloop.base.files import FilePath, write_files
+from inkloop.base.replacing import FileKind, objection
 from inkloop.base.seal import owner_tag, sealed, tag
 from inkloop.codegen.c.names import identifier
 from inkloop.codegen.c.packages import FORMATS
 from inkloop.codegen.fll import engine
 from inkloop.codegen.model import Model, ModelSource, read_model
+from inkloop.codegen.model_description import check_exportable
+
+_SOURCE = FileKind("an exported file", b"")
+"""Export chooses its files' names, so any that is sealed under one is of the right kind."""
 
 
 @dataclass(frozen=True)
@@ -39,25 +44,35 @@ WRITERS: dict[str, Callable[[Model, str], dict[str, str]]] = {
 
 
 def export(
-    model: ModelSource, output: FilePath, *, name: str | None = None, format: str = "c"
+    model: ModelSource,
+    output: FilePath,
+    *,
+    name: str | None = None,
+    format: str = "c",
+    plant: FilePath | None = None,
 ) -> Exported:
-    """Write into the folder `output`. `name`, the C prefix, defaults to the model file's stem."""
+    """Write into the folder `output`. `name`, the C prefix, defaults to the model file's stem.
+
+    `plant` is the model's description, which must be named if it has changed since training.
+    """
     if format not in WRITERS:
         raise unknown("format", format, WRITERS)
     stored = read_model(model)
+    check_exportable(stored, plant)
     given = name or ("controller" if isinstance(model, Model) else Path(model).stem)
     prefix, files, kept = identifier(given), {}, []
     for part, text in WRITERS[format](stored, prefix).items():
         path = Path(output, part)
         # Cleaning can make two names into one, so the controller's file records which it was.
         owner = given if path.stem == prefix != given else ""
-        found = owner_tag(path) if path.is_file() else tag(owner)
-        if found is None and part.startswith("examples/"):
+        why = objection(path, _SOURCE) if not path.is_dir() else "is a folder"
+        if why and part.startswith("examples/"):
             kept.append(path)
             continue
-        if found is None:
-            raise _in_the_way(path, "was not written by inkloop, or has been edited")
-        if found != tag(owner) and name != prefix:
+        if why:
+            raise _in_the_way(path, why)
+        earlier = owner_tag(path.read_bytes()) if path.is_file() else None
+        if earlier not in (None, tag(owner)) and name != prefix:
             raise _in_the_way(path, f"holds a controller of another name than {given!r}")
         # The macros are in capitals, and some file systems ignore case.
         for other in path.parent.glob("*.h") if path.name == f"{prefix}.h" else ():

@@ -18,7 +18,7 @@ from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.chain import lower_chain
 from inkloop.codegen.model import Model, Origin, check_model_destination, make_model, write_model
-from inkloop.codegen.model_plant import PlantSource, as_plant
+from inkloop.codegen.model_plant import PlantSource, as_plant, plant_origin
 from inkloop.codegen.optimize.choice import best_program
 from inkloop.trainer.controller.chain import normalise
 from inkloop.trainer.controller.controller import FloatController
@@ -116,6 +116,7 @@ def fit(
     limits = size_limits(policy, max_rules, max_cells)
     check_model_destination(output, examples)
     found = None if plant is None else as_plant(plant)
+    of_plant = plant_origin(found) if found else {}
     tolerance = max(TOLERANCE, (max_error or 0) / 3) / 100
     rng = np.random.default_rng(seed)
     config = FitConfig(FAMILIES[policy], rng, tolerance, limits, options or {}, progress)
@@ -135,7 +136,7 @@ def fit(
     errors, rows = _errors(choice.program, held), len(learned.readings) + len(held.readings)
     worst = max(miss.rms_pct for miss in errors)
     facts: dict[str, Any] = {"rows": rows, "holdout_rms_pct": float(f"{worst:.4g}")}
-    origin = Origin(learner=learner, plant=found.name if found else None, seed=seed, facts=facts)
+    origin = Origin(learner=learner, seed=seed, facts=facts, **of_plant)
     model = make_model(controller, choice.program, origin)
     if output is not None:
         write_model(model, output)

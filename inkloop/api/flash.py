@@ -48,7 +48,7 @@ def flash(
     Without `port`, the only USB serial port is used. An emulated board is then only built for.
     The pins are those of `plant`, or else the model's. For `record`, a description can be `model`.
     """
-    source, target = open_target(model, plant), find_board(board)
+    source, target = open_target(model, plant, to_control=firmware != "agent"), find_board(board)
     files = source.project(firmware, target, Settings(baud, floats))
     hash = source.model.hash if source.model else NO_MODEL
     port = upload_port(target, port) if upload else None

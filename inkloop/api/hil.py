@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inkloop.base.errors import CheckFailed, InkloopError, check_range
-from inkloop.base.files import FilePath, write_files
+from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, quiet
+from inkloop.base.replacing import check_replaceable, write_output
 from inkloop.base.seeds import EVAL_SEED
 from inkloop.codegen.model import ModelSource, read_model
 from inkloop.codegen.model_plant import PlantSource, plant_for
 from inkloop.hil.checks.checks import VECTORS, Result
-from inkloop.hil.checks.golden import check_golden_destination, read_golden
-from inkloop.hil.checks.junit import check_junit_destination, junit_xml
+from inkloop.hil.checks.golden import GOLDEN, read_golden
+from inkloop.hil.checks.junit import JUNIT, junit_xml
 from inkloop.hil.link.protocol import BAUD
 from inkloop.hil.session import Session, make_plan, model_name, open_session
 
@@ -67,7 +68,7 @@ def hil(
     A mismatch or a missed budget gives `passed=False`. A board that holds another model raises
     CheckFailed, and one that cannot be reached raises InkloopError.
     """
-    check_junit_destination(junit)
+    check_replaceable(junit, JUNIT)
     if junit and record and Path(junit).resolve() == Path(record).resolve():
         raise InkloopError(f"--junit and --record both name {junit}; give each its own file")
     with _reported(junit, f"inkloop hil {model_name(model)}") as results:
@@ -75,7 +76,7 @@ def hil(
         plan = make_plan(
             stored, checks, plant=plant, seed=seed, vectors=vectors, sweep=sweep, episodes=episodes
         )
-        check_golden_destination(record)
+        check_replaceable(record, GOLDEN)
         check_range("tolerance", tolerance, 0, 65_535)
         if record is not None or min_return is not None:
             plant_for(stored, plan.plant)
@@ -132,7 +133,7 @@ def _reported(path: FilePath | None, suite: str) -> Iterator[list[Result]]:
         raise
     finally:
         if path is not None:
-            write_files({Path(path): junit_xml(suite, results, problem)})
+            write_output(path, JUNIT, junit_xml(suite, results, problem))
 
 
 def _budgets(

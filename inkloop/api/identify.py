@@ -9,8 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from inkloop.base.errors import InkloopError, check_range
-from inkloop.base.files import FilePath, check_destination, write_files
+from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, quiet
+from inkloop.base.replacing import FileKind, check_replaceable, write_output
+from inkloop.base.seal import MARKER
 from inkloop.trainer.identify import identification
 from inkloop.trainer.identify.faults import repaired
 from inkloop.trainer.identify.identification import Identification, Unsupported
@@ -25,6 +27,7 @@ from inkloop.trainer.rigs.toml import located, read_rig
 from inkloop.trainer.rigs.writing import rig_text
 
 MAX_ACTUATORS, MAX_SENSORS = 4, 8
+DESCRIPTION = FileKind("a description", f"# {MARKER}".encode(), (".toml",))
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def identify(
     check_range("period", period, 1e-6, 1e6)
     if time is not None and period is not None:
         raise InkloopError("--period is for a log without a clock; leave out it or --time")
-    _check_output(output, log, check, plant)
+    check_replaceable(output, DESCRIPTION, log, check, plant)
     base = None if plant is None else read_rig(plant)
     actuators = listed(inputs) or list(base.outputs if base else ())
     sensors = listed(outputs) or list(base.inputs if base else ())
@@ -132,16 +135,10 @@ def identify(
         rig = _moved(found.rig, Path(plant).parent, Path(output).parent) if plant else found.rig
         heading = f"Identified from {Path(log).name}, with a fit of {result.fit_pct:.1f}%."
         key = "[inputs] are the controller's sensors, and [outputs] its actuators."
-        write_files({Path(output): rig_text(rig, heading, *result.dynamics, key)})
+        original = Path(plant).read_text(encoding="utf-8-sig") if plant else ""
+        text = rig_text(rig, MARKER, heading, *result.dynamics, key, original=original)
+        write_output(output, DESCRIPTION, text)
     return result
-
-
-def _check_output(output: FilePath | None, *sources: FilePath | None) -> None:
-    if output is None:
-        return
-    if Path(output).suffix.lower() != ".toml":
-        raise InkloopError(f"{output} is not a plant's name; end it in .toml, as train expects")
-    check_destination(output, *sources)
 
 
 def _check_counts(actuators: int, sensors: int, own_equations: bool) -> None:

@@ -1,21 +1,26 @@
 """`record`: excite a rig or watch its controller, write the log, and check it against Python."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from inkloop.base.destinations import check_replaceable
 from inkloop.base.errors import InkloopError
-from inkloop.base.files import FilePath, write_files
+from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, Status, quiet
+from inkloop.base.replacing import check_replaceable
 from inkloop.codegen.model import ModelSource
 from inkloop.hil.app.client import ArmRequest, Loop, LoopState
 from inkloop.hil.app.connection import open_loop
 from inkloop.hil.app.excitation import recording_request
 from inkloop.hil.app.faults import explain
-from inkloop.hil.app.log import check_line, headings, is_log, log_text, mismatches
+from inkloop.hil.app.log import (
+    LogFile,
+    check_line,
+    headings,
+    log_kind,
+    mismatches,
+)
 from inkloop.hil.link.protocol import BAUD
 from inkloop.hil.target import open_target
 
@@ -25,7 +30,7 @@ class Recorded:
     passed: bool
     """Whether there was no fault and no mismatch."""
     path: Path | None
-    """None if it stopped at its first step, which leaves an earlier log as it was."""
+    """Beside `output` if it was cut short and a log is there; None if it stopped at once."""
     time_column: str
     """`time`, unless a signal has that name."""
     port: str
@@ -62,12 +67,12 @@ def record(
     `source` is a description, whose outputs then take random levels within `excite`, or a model,
     to whose outputs those levels are added. `board` is flashed first; `port` alone is not.
     """
-    target = open_target(source, plant)
+    target = open_target(source, plant, to_control=True)
     app = target.application
     request = recording_request(app, seconds, excite or {}, hold, seed)
     counts = [app.set_point_counts(name, value) for name, value in (set_points or {}).items()]
     clock = headings(app, bool(excite))[0]
-    check_replaceable(output, "a log of this rig", partial(is_log, app))
+    check_replaceable(output, log_kind(app))
     check_line(app, baud)
     with open_loop(target, "record" if excite else "app", board, port, baud, progress) as rig:
         loop, firmware = rig.loop, rig.loop.link.identity.firmware
@@ -79,18 +84,17 @@ def record(
         for pair in counts:
             loop.set_point(*pair)
         log = bytearray()
-        try:
-            state, interrupted = _gather(loop, request, log, progress)
-        finally:
-            rows = loop.rows(log)
-            if len(rows.ticks) > 1:
-                write_files({Path(output): log_text(app, rows, bool(excite))})
+        with closing(LogFile(app, output, bool(excite))) as file:
+            state, interrupted = _gather(loop, request, log, file, progress)
+        rows = loop.rows(log)
     # A step that met a bad reading may never have reached the controller.
     checked = max(len(rows.ticks) - (state.fault == "range"), 0) if app.program else 0
     wrong, first = mismatches(app.program, rows, checked) if app.program else (0, None)
+    if not (state.fault or wrong or interrupted):
+        file.finish()
     return Recorded(
         passed=not (state.fault or wrong),
-        path=Path(output) if len(rows.ticks) > 1 else None,
+        path=file.path,
         time_column=clock,
         port=rig.port,
         firmware=firmware,
@@ -107,13 +111,14 @@ def record(
 
 
 def _gather(
-    loop: Loop, request: ArmRequest, log: bytearray, progress: Progress
+    loop: Loop, request: ArmRequest, log: bytearray, file: LogFile, progress: Progress
 ) -> tuple[LoopState, bool]:
-    """Add the run's rows to `log`. Returns how it ended, and whether by Ctrl-C."""
+    """Add the run's rows to `log` and `file`. Returns how it ended, and whether by Ctrl-C."""
     loop.arm(request)
     with suppress(KeyboardInterrupt):
         for state, rows in loop.follow():
             log += rows
+            file.add(loop.rows(rows))
             progress(Status("recording", state.steps / request.steps))
         return state, False
     return loop.disarm().state, True

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import ConfigDict
 
-from inkloop.api.draw import check_suffix, subject_of
+from inkloop.api.draw import subject_of
 from inkloop.base.errors import InkloopError
-from inkloop.base.files import FilePath, read_file, same_file, write_files
+from inkloop.base.files import FilePath, read_file
 from inkloop.base.progress import Progress, Status, quiet
 from inkloop.base.records import Record
+from inkloop.base.replacing import FileKind, check_replaceable, write_output
 from inkloop.base.seal import MARKER
 from inkloop.codegen.model import Model, ModelSource, Scores, read_model
-from inkloop.codegen.model_plant import PlantSource
+from inkloop.codegen.model_description import changed_description
+from inkloop.codegen.model_plant import PlantSource, is_trained_on
 from inkloop.codegen.optimize.costs import cost
 from inkloop.reports.page import report_page
 from inkloop.reports.subject import Subject
@@ -28,6 +30,12 @@ if TYPE_CHECKING:
 
 HilSource: TypeAlias = "Verified | FilePath"
 
+REPORT = FileKind(
+    "a report",
+    rf'(?s)<!doctype html>.{{0,80}}<meta name="generator" content="{MARKER}'.encode(),
+    (".html", ".htm"),
+    released=lambda content: content.rstrip().endswith(b"</html>"),
+)
 EPISODES = 100
 COMPILED_STEPS, PYTHON_STEPS = 1_000_000, 10_000
 """Scoring a program that training did not score stops after this many steps."""
@@ -74,7 +82,7 @@ def report(
 ) -> Reported:
     """Write one HTML file that needs no network. `hil` is the result of `hil`, or its JSON file."""
     stored = read_model(model)
-    check_suffix(output, "a report", (".html", ".htm"))
+    check_replaceable(output, REPORT)
     chip = None if hil is None else _hil_result(hil, stored)
     progress(Status("drawing the report"))
     subject, notes = subject_of(stored, plant)
@@ -94,7 +102,7 @@ def report(
         notes=notes,
         response=subject.plant and step_response(subject.plant, subject.reference.kernel),
     )
-    write_files({Path(output): page})
+    write_output(output, REPORT, page)
     return Reported(
         path=Path(output),
         hash=stored.hash,
@@ -111,9 +119,11 @@ def report(
 def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:
     """Those from training if they are this program's on this plant, else new ones."""
     model, plant, kept = subject.model, subject.plant, subject.model.origin.scores
-    own = model.origin.plant
-    if plant is not None and plant.name != own and not same_file(plant.name, own):
-        return _scored(subject, plant, EPISODES), [f"Scored on {plant.name}, with no baseline."]
+    if plant is not None and not is_trained_on(model, plant):
+        why = "It is not the plant of training, or has changed since"
+        return _scored(subject, plant, EPISODES), [f"Scored on {plant.name}. {why}: no baseline."]
+    if plant is None and kept and (changed := changed_description(model)):
+        return None, [f"{changed} has changed since the program was scored."]
     if kept is not None and kept.hash == model.hash:
         return kept, []
     if plant is None:

@@ -30,7 +30,7 @@ def run(
 
     `watch` is called many times a second. With `keep`, this returns after the first step.
     """
-    target = open_target(model, plant)
+    target = open_target(model, plant, to_control=True)
     app = target.application
     for name, value in (set_points or {}).items():
         app.set_point_counts(name, value)

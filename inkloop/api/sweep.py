@@ -13,9 +13,9 @@ from joblib import Parallel, delayed, parallel_config
 from inkloop.api.train import Trained, check_workers, choose_family, train
 from inkloop.base.errors import InkloopError, check_range
 from inkloop.base.extras import install_command
-from inkloop.base.files import FilePath, check_destination
+from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, Status, quiet
-from inkloop.codegen.model import Model, write_model
+from inkloop.codegen.model import Model, check_model_destination, write_model
 from inkloop.trainer.learners.runner import cores
 
 MAX_RUNS = 10_000
@@ -74,7 +74,8 @@ def sweep(
         None if output is None else Path(output, f"{policy}-{rules or 'any'}-{seed}.json")
         for policy, rules, seed in plans
     ]
-    check_destination(paths[0])
+    for path in paths:
+        check_model_destination(path)
     shared: dict[str, Any] = {"steps": steps, "seconds": seconds, "workers": 1}
     tasks = (
         delayed(train)(plant, policy=policy, max_rules=rules, seed=seed, **shared)

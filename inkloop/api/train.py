@@ -25,10 +25,9 @@ from inkloop.codegen.model import (
     read_model,
     write_model,
 )
-from inkloop.codegen.model_plant import PlantSource, as_plant, plant_for
+from inkloop.codegen.model_plant import PlantSource, as_plant, plant_for, plant_origin
 from inkloop.codegen.optimize.choice import best_program
 from inkloop.codegen.optimize.search import Budget
-from inkloop.hil.target import travelling_rig
 from inkloop.trainer.evaluation.verdict import Verdict, judge, spare_steps
 from inkloop.trainer.families import FAMILIES, size_limits
 from inkloop.trainer.learners import LEARNERS
@@ -87,17 +86,17 @@ def train(
     check_range("seconds", seconds, 0.01)
     check_range("steps", steps, 1)
     check_workers(workers)
-    earlier = None if resume is None else read_model(resume)
+    earlier = None if resume is None else read_model(resume, to_compile=True)
     family = choose_family(policy, learner, earlier)
     limits = size_limits(family, max_rules, max_cells)
-    check_model_destination(output)
+    check_model_destination(output, base=resume)
     found = as_plant(plant) if earlier is None else plant_for(earlier, plant)
     if found.signal_chain and not LEARNERS[learner].chains:
         raise InkloopError(
             f"{learner} learns from bare readings, and {found.name} has a signal chain; "
             f"use the default learner, with --policy {family}"
         )
-    rig = travelling_rig(plant)
+    of_plant = plant_origin(found)
     if found.slow:
         progress(Status(f"running the plant slowly, as {found.slow}"))
     job = Job(
@@ -131,7 +130,6 @@ def train(
     best = _best(job)
     origin = Origin(
         learner=learner,
-        plant=found.name,
         seed=seed,
         steps=job.steps,
         episodes=job.episodes,
@@ -139,13 +137,13 @@ def train(
         scores=_scores(chosen.program.hash, verdict) if chosen and verdict else None,
         curve=tuple(job.curve),
         memory=best.memory,
-        rig=rig,
+        **of_plant,
     )
     model = make_model(
         best.controller, chosen.program if chosen else lower(best.controller), origin
     )
     if output is not None:
-        write_model(model, output)
+        write_model(model, output, base=resume)
     return Trained(
         **vars(verdict or Verdict.unscored()),
         model=model,

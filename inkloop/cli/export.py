@@ -18,10 +18,14 @@ def export(
         str | None, typer.Option(help="The C prefix; by default the model file's name.")
     ] = None,
     format: Annotated[str, typer.Option(help="c, arduino, platformio or fll.")] = "c",
+    plant: Annotated[
+        Path | None,
+        typer.Option(metavar="RIG.toml", help="The description, if it changed after training."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a model as C headers, as a library that holds them, or for fuzzylite."""
-    result = inkloop.export(model, output, name=name, format=format)
+    result = inkloop.export(model, output, name=name, format=format, plant=plant)
     show(
         result,
         as_json,

@@ -63,13 +63,14 @@ def record(
         )
     rig = str(plant or source)
     clock = ["--time", result.time_column] * (result.time_column != "time")
-    following = command_line("identify", output, ["--plant", rig, *clock, "-o", "plant.toml"])
+    following = command_line("identify", result.path, ["--plant", rig, *clock, "-o", "plant.toml"])
     checked = f"{result.mismatches:,} mismatches with Python in {result.vectors:,} steps"
     show(
         result,
         as_json,
-        f"{output}: {result.steps:,} rows over {result.seconds:g} s" if result.path else None,
+        f"{result.path}: {result.steps:,} rows over {result.seconds:g} s" if result.path else None,
         timing_line(result.overruns, result.longest_step_s),
+        f"{output} is as it was" if result.path not in (None, output) else None,
         checked if result.vectors else None,
         "interrupted; the outputs are safe" if result.interrupted else None,
         f"FAILED: {result.problem}" if result.problem else None,

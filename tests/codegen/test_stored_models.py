@@ -13,6 +13,7 @@ from inkloop.codegen.model import FORMAT, read_model, write_model
 from inkloop.trainer.controller.regression import unclamped
 from inkloop.trainer.families import FAMILIES
 
+RELEASED = {1}
 each_model = pytest.mark.parametrize("path", MODELS, ids=lambda p: f"{p.parent.name}/{p.stem}")
 
 
@@ -25,10 +26,10 @@ def holds(content, stored):
     return content == stored
 
 
-def test_there_is_a_model_of_every_format_family_form_and_operation():
+def test_there_is_a_model_of_every_released_format_family_form_and_operation():
     models = [json.loads(path.read_text()) for path in MODELS]
     programs = [model["program"] for model in models]
-    assert {model["format"] for model in models} == set(range(1, FORMAT + 1))
+    assert {model["format"] for model in models} == RELEASED
     assert {(model["structure"]["family"], model["program"]["form"]) for model in models} == {
         (family, form) for family in FAMILIES for form in ("native", "table")
     }
@@ -42,7 +43,8 @@ def test_it_opens_whole(path, tmp_path):
     model = read_model(path)
     write_model(model, tmp_path / "again.json")
     assert model.hash == expected(path)["hash"]
-    assert holds(json.loads((tmp_path / "again.json").read_text()), json.loads(path.read_text()))
+    stored = json.loads(path.read_text()) | {"format": FORMAT}
+    assert holds(json.loads((tmp_path / "again.json").read_text()), stored)
 
 
 @each_model
@@ -83,11 +85,16 @@ def test_a_learner_resumes_from_its_stored_memory(name, plant, learner):
     assert resumed.success_rate >= read_model(path).origin.scores.success_rate - 0.1
 
 
-@pytest.mark.parametrize("name", ["chain-motor", "chain-robot"])
-def test_stored_pins_still_make_the_app_firmware(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "flashed"), [("chain-motor", "af59ffee"), ("chain-robot", "e4277e8b")]
+)
+def test_stored_pins_still_make_the_app_that_the_first_release_flashed(
+    name, flashed, tmp_path, monkeypatch
+):
     from inkloop.hil.target import open_target
 
     monkeypatch.chdir(tmp_path)
     (path,) = (path for path in MODELS if path.stem == name)
     stored = json.loads(path.read_text())["origin"]["rig"]["pins"]
     assert set(open_target(path).application.wiring.wires) == set(stored)
+    assert open_target(path).application.hash == flashed

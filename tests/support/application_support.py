@@ -12,7 +12,7 @@ from inkloop.codegen.model import Origin, make_model, write_model
 from inkloop.hil.boards import find_board
 from inkloop.hil.boards.simulated_rig import wired_uno
 from inkloop.hil.build import project
-from inkloop.hil.target import open_target, travelling_rig
+from inkloop.hil.target import open_target
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.rigs.features import design
@@ -72,7 +72,7 @@ def linear_model(path, gains):
     # The planes' paths are averaged, so each is that many times steeper.
     values = len(gains) * np.outer(gains, [-1, 1]).reshape(-1, 1).repeat(len(chain.outputs), 1)
     controller = FloatController(chain, Policy(Planes.simplest(len(gains)), values))
-    origin = Origin(learner="test", plant=str(path), rig=travelling_rig(path))
+    origin = Origin(learner="test", plant=str(path), path=str(path), rig=read_rig(path).content)
     output = path.with_suffix(".json")
     write_model(make_model(controller, lower(controller), origin), output)
     return output

@@ -1,6 +1,6 @@
 """The whole signal chain in floating point, around a kernel that is only a policy.
 
-`codegen.chain` lowers the same equations to integers.
+`codegen.lower.chain` lowers the same equations to integers.
 """
 
 import math

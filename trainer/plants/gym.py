@@ -1,6 +1,7 @@
 """A Gymnasium environment as a plant."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,9 @@ from pydantic import ValidationError
 
 from inkloop.base.errors import InkloopError
 from inkloop.base.extras import install_command
+from inkloop.base.modules import fresh_imports, package_sources
 from inkloop.base.records import first_problem
+from inkloop.base.seal import digest
 from inkloop.base.text import one_line
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 from inkloop.trainer.kernel import ENDED, RUNNING, TIMED_OUT, Callback, Kernel, Pointer
@@ -23,7 +26,12 @@ HUGE = 1e20
 
 def gym_plant(identifier: str) -> Plant:
     """Box observations, with Box or Discrete actions. The episode's seed goes to `reset`."""
-    return _plant(f"gym:{identifier}", identifier)
+    module, colon, _ = identifier.partition(":")
+    if not colon:
+        return _plant(f"gym:{identifier}", identifier)
+    with fresh_imports():
+        plant = _plant(f"gym:{identifier}", identifier)
+    return replace(plant, fingerprint=digest(identifier, package_sources(module)))
 
 
 def _plant(name: str, source: Any) -> Plant:

@@ -63,6 +63,8 @@ class Plant:
     """Why the plant runs in the interpreter, if its author may not expect that."""
     post_mortem: Callable[[Vector, bool], str] | None = None
     """Says what went wrong inside, given the state left by a step (true) or reset that diverged."""
+    fingerprint: str | None = None
+    """For a plant that its user wrote: a digest of its description and its code."""
 
     @property
     def set_points(self) -> tuple[Signal, ...]:

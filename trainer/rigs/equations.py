@@ -47,6 +47,8 @@ class Equations:
     """The slope's, and then the measure's if it has one."""
     names: tuple[tuple[str, ...], ...]
     """Of the parameters, the states and the outputs."""
+    sources: tuple[bytes, ...]
+    """Of the files that define the functions, and of those that they import."""
 
     def fault(self, values: Sequence[Vector], seconds: float, substeps: int) -> str | None:
         """Repeat a step and its measurement in the interpreter, and say what a function did wrong.
@@ -105,7 +107,9 @@ def equations(rig: Rig, path: str | Path) -> Equations:
         measure, also = kernel("measure", dynamics.measure, list(rig.inputs))
     else:
         measure, also = _kernel(None, cells, [cells[name] for name in rig.inputs])
-    return Equations(slope, measure, slow or also or None, tuple(functions), names)
+    return Equations(
+        slope, measure, slow or also or None, tuple(functions), names, tuple(loader.sources)
+    )
 
 
 def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:

@@ -27,7 +27,7 @@ class Design:
 
 
 def design(rig: Rig) -> Design:
-    """Raises a Mistake, or a ValidationError, that `files.located` can place."""
+    """Raises a RigError, or a ValidationError, that `toml.located` can place."""
     weights = rig.goal.track or dict.fromkeys(rig.set_points or list(rig.inputs)[:1], 1.0)
     scales = {name: _scale(rig, name) for name in weights}
     settle = rig.goal.settle or _settle(rig, scales)

@@ -3,7 +3,6 @@
 import inspect
 import os
 import runpy
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -14,6 +13,7 @@ import numpy as np
 
 from inkloop.base.arrays import Vector
 from inkloop.base.errors import InkloopError, unknown
+from inkloop.base.modules import fresh_imports
 from inkloop.base.text import one_line
 from inkloop.trainer.plants.errors import exception_text, named
 
@@ -56,6 +56,8 @@ class Loader:
     def __init__(self, description: str | Path, known: Sequence[str]) -> None:
         self._description, self._known = description, known
         self._modules: dict[Path, dict[str, Any]] = {}
+        self.sources: list[bytes] = []
+        """Of every file that has been run or imported."""
 
     def function(self, key: str, text: str, results: Sequence[str]) -> Function:
         """`text` is the value of `key` in [dynamics]: FILE.py:NAME."""
@@ -83,13 +85,11 @@ class Loader:
         if not os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a long name)
             raise self.error(key, f"names {source}, which does not exist; put it beside the .toml")
         if source not in self._modules:
-            # As for a script, the file may import its neighbours.
-            sys.path.insert(0, str(source.parent))
             try:
-                self._modules[source] = runpy.run_path(str(source))
+                with fresh_imports(source.parent) as imported:
+                    self._modules[source] = runpy.run_path(str(source))
             except (Exception, SystemExit) as error:
                 cause = f"cannot be loaded: {exception_text(error)}; fix that"
                 raise self.error(key, cause) from None
-            finally:
-                sys.path.remove(str(source.parent))
+            self.sources += [source.read_bytes(), *imported.values()]
         return self._modules[source]

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from inkloop.base.arrays import Matrix, Vector
 from inkloop.base.errors import InkloopError
+from inkloop.base.seal import digest
 from inkloop.trainer.controller.chain_kernel import packed
 from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import ENTRY, Callback, CompiledKernel, Kernel, Pointer
@@ -116,6 +117,7 @@ class _Maker:
             stressed=self.plant,
             slow=slow,
             post_mortem=post_mortem,
+            fingerprint=_fingerprint(rig, functions),
         )
 
     def _cause(self, parameters: Vector, x: Vector, u: Vector, then: Vector, moved: bool) -> str:
@@ -215,6 +217,14 @@ class _Maker:
                 found.setdefault(feature.signal.name, (found[feature.of][0], True))
         check_name("input, state or rate", name, found, *place)
         return found[name]
+
+
+def _fingerprint(rig: Rig, functions: Equations | None) -> str:
+    """The pins do not change how the plant behaves, and nor do a file's line endings."""
+    content = {key: part for key, part in rig.content.items() if key not in ("pins", "firmware")}
+    return digest(
+        content, [source.splitlines() for source in functions.sources] if functions else []
+    )
 
 
 def _interpreted(functions: Equations) -> Callback:

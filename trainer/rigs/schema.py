@@ -369,6 +369,11 @@ class Rig(Section):
                 if [len(row) for row in getattr(dynamics, key)] != [columns] * (rows or 1):
                     raise RigError(f"{key} must be {rows or 1} rows of {columns or 1}", "dynamics")
 
+    @property
+    def content(self) -> dict[str, Any]:
+        """As a file holds it, without the keys that are at their defaults."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
     def ends(self, path: Transfer) -> tuple[str, str]:
         """The output that a path comes from, and the input that it goes to."""
         return path.source or next(iter(self.outputs)), path.target or next(iter(self.inputs))

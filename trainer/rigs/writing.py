@@ -1,45 +1,42 @@
 """A description as the text of a .toml file."""
 
-from collections.abc import Iterator
+import re
+import tomllib
+from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from typing import Any
 
-import tomli_w
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
+from inkloop.base.seal import MARKER
 from inkloop.base.text import one_line
 from inkloop.trainer.rigs.schema import Rig
 
-
-def rig_text(rig: Rig, *comment: str) -> str:
-    """The file's text, without the keys that are at their defaults, under lines of comment."""
-    content = rig.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    lines = map(one_line, comment)
-    heading = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-    return heading + "\n" * bool(heading) + "\n".join(_tables(content, ())).lstrip("\n") + "\n"
+_OUR_HEADING = re.compile(rf"\A# {MARKER}.*\n(#.*\n)*\n")
 
 
-def _tables(table: dict[str, Any], keys: tuple[str, ...], listed: bool = False) -> Iterator[str]:
-    """As a person would lay it out: the library puts each number of a list on its own line."""
-    nested = {
-        key: value
-        for key, value in table.items()
-        if isinstance(value, dict) or (isinstance(value, list) and {*map(type, value)} == {dict})
-    }
-    if keys and (len(nested) < len(table) or not table):
-        name = ".".join(map(_key, keys))
-        yield f"\n[[{name}]]" if listed else f"\n[{name}]"
-    yield from (f"{_key(key)} = {_value(v)}" for key, v in table.items() if key not in nested)
-    for key, value in nested.items():
-        for each in value if isinstance(value, list) else [value]:
-            yield from _tables(each, (*keys, key), isinstance(value, list))
+def rig_text(rig: Rig, *comment: str, original: str = "") -> str:
+    """The text, under lines of comment. That of `original` is kept wherever it still holds."""
+    heading = "".join(f"# {one_line(line)}".rstrip() + "\n" for line in comment)
+    heading += "\n" * bool(heading)
+    if original:
+        # tomlkit cannot edit every layout of dotted keys and split tables.
+        with suppress(TOMLKitError, ValueError):
+            document = tomlkit.parse(_OUR_HEADING.sub("", original))
+            _update(document, Rig.model_validate(document.unwrap()).content, rig.content)
+            if Rig.model_validate(tomllib.loads(text := document.as_string())) == rig:
+                return heading + text
+    return heading + tomlkit.dumps(rig.content)
 
 
-def _key(key: str) -> str:
-    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
-
-
-def _value(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{_key(k)} = {_value(v)}' for k, v in value.items())}}}"
-    return tomli_w.dumps({"v": value}).removeprefix("v = ").removesuffix("\n")
+def _update(
+    table: MutableMapping[str, Any], before: Mapping[str, Any], after: Mapping[str, Any]
+) -> None:
+    for key in before.keys() - after.keys():
+        table.pop(key, None)
+    for key, value in after.items():
+        if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
+            _update(table[key], before.get(key, {}), value)
+        elif value != before.get(key):
+            table[key] = value

@@ -1,4 +1,5 @@
 import json
+import resource
 import signal
 import time
 
@@ -67,7 +68,8 @@ def test_a_log_keeps_to_the_limits_and_the_slew_and_unwraps_an_encoder(tmp_path)
 
         late = inkloop.record(path, log, seconds=9, port=rig.port, excite=limits, progress=dawdle)
         assert late.fault == "host"
-        assert read_log(log)["time_"] == pytest.approx(0.005 * np.arange(late.steps))
+        assert late.path == tmp_path / "log.partial.csv" and len(read_log(log)["time"]) == 520
+        assert read_log(late.path)["time_"] == pytest.approx(0.005 * np.arange(late.steps))
         assert 50 < late.steps < 150
 
 
@@ -111,12 +113,36 @@ def test_a_reset_in_mid_run_is_reported_and_keeps_the_rows(fan):
 
 def test_a_broken_sensor_from_the_start_leaves_the_earlier_log(fan, tmp_path):
     rig, record = fan
-    (tmp_path / "log.csv").write_text("time,drive,speed\n0,0,0\n")
+    earlier = record(seconds=0.1, excite={"drive": (0, 0)}).path.read_text()
     rig.force("speed", 300)
     result = record()
     assert (result.fault, result.path) == ("range", None)
-    assert (tmp_path / "log.csv").read_text() == "time,drive,speed\n0,0,0\n"
+    assert (tmp_path / "log.csv").read_text() == earlier
     assert not any(level > 0 for _, pin, level in rig.changes if pin == 9)
+
+
+def test_each_row_is_on_the_disk_before_the_next_is_fetched(fan, tmp_path):
+    def look(status):
+        if status.done > 0.1:
+            lags.append(round(100 * status.done) - len(read_log(tmp_path / "log.csv")["time"]))
+
+    lags = []
+    assert fan[1](seconds=2, progress=look).passed
+    assert lags and max(lags) < 50  # a second
+
+
+def test_a_failed_write_stops_the_rig_and_leaves_whole_rows(fan, tmp_path):
+    rig, record = fan
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, usual[1]))
+    try:
+        with pytest.raises(inkloop.InkloopError, match="rows until then are in that file"):
+            record()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (tmp_path / "log.csv").read_text().endswith("\n")
+    assert len(read_log(tmp_path / "log.csv")["time"]) > 50
+    assert stays_safe(rig, {9: 0}, 0.1)
 
 
 def test_a_board_flashed_with_other_limits_is_not_armed(fan, tmp_path):
@@ -202,6 +228,13 @@ def test_simulate_is_flashed_as_a_real_board_and_a_killed_recording_keeps_its_ro
     rows = read_log(tmp_path / "log.csv")
     assert rows["speed"] == pytest.approx(110 * (1 - np.exp(-rows["time"] / 0.3)), abs=5)
     assert rows["speed"][-1] > 10
+    recorder = spawn("record", "rig.toml", *board[2:], *step, "-o", "log.csv")
+    assert "recording\n" in recorder.stderr
+    time.sleep(0.7)
+    recorder.kill()
+    recorder.wait()
+    assert len(read_log(tmp_path / "log.partial.csv")["time"]) > 5
+    assert len(read_log(tmp_path / "log.csv")["time"]) == len(rows["time"])
     rig.send_signal(signal.SIGINT)
     assert rig.wait() == 130
 

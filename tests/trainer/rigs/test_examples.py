@@ -69,7 +69,7 @@ def test_a_model_does_not_start_its_plants_code(tmp_path):
         inkloop.eval(model)
     assert not (tmp_path / "ran").exists()
     plant.unlink()
-    with pytest.raises(inkloop.InkloopError, match="is not in this folder"):
+    with pytest.raises(inkloop.InkloopError, match="was not found"):
         inkloop.eval(model)
 
 
