@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from inkloop.base.errors import check_range
 from inkloop.codegen.c.emit import headers
 from inkloop.codegen.ir.program import Program
-from inkloop.hil.build import cache
+from inkloop.hil.app.pin_code import holds_a_duty, pin_files
 from inkloop.hil.boards.board import Board
+from inkloop.hil.build import cache
 from inkloop.hil.build.elf import Contents
-from inkloop.hil.app.pin_code import holds_a_duty
-from inkloop.hil.app.pin_code import pin_files
 from inkloop.hil.build.project import project_ini
 from inkloop.hil.link.protocol import BAUD
-from inkloop.base.errors import check_range
 from inkloop.trainer.rigs.pins import Wiring
 
 

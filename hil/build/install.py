@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from inkloop.hil.link import ports
-from inkloop.hil.build import process
-from inkloop.hil.build import project
-from inkloop.hil.boards.board import Board
-from inkloop.hil.build.project import Build
-from inkloop.hil.link.protocol import BAUD
 from inkloop.base.errors import InkloopError
-from inkloop.base.progress import Progress
-from inkloop.base.progress import Status
-from inkloop.base.progress import quiet
+from inkloop.base.progress import Progress, Status, quiet
+from inkloop.hil.boards.board import Board
+from inkloop.hil.build import process, project
+from inkloop.hil.build.project import Build
+from inkloop.hil.link import ports
+from inkloop.hil.link.protocol import BAUD
 
 
 @dataclass(frozen=True)

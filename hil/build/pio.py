@@ -7,8 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from inkloop.hil.build import cache
-from inkloop.hil.build import process
+from inkloop.hil.build import cache, process
 
 _QUIET = {
     "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",

@@ -11,13 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inkloop.base.files import write_files
-from inkloop.hil.build import cache
-from inkloop.hil.build import elf
 from inkloop.base import project_folder
-from inkloop.hil.build import pio
-from inkloop.hil.boards.board import Board
 from inkloop.base.errors import InkloopError
+from inkloop.base.files import write_files
+from inkloop.hil.boards.board import Board
+from inkloop.hil.build import cache, elf, pio
 
 STACK_BYTES = 256
 """RAM that static data must leave free."""

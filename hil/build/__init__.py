@@ -1,0 +1,1 @@
+"""Building firmware with PlatformIO, and putting it on a board."""
