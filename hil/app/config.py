@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from inkloop.base.errors import InkloopError, check_range, unknown
+from inkloop.base.seal import digest
 from inkloop.codegen.c.emit import headers
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.units import conversion, valid_counts
@@ -129,8 +130,8 @@ class Application:
         tables = [each.model_dump() for each in (*wiring.wires.values(), wiring.options)]
         limits = self.sensors, self.actuators, self.reaches, self.limits
         times = self.stall, self.hang, self.period
-        digest = cache.digest(self.model_hash, ends, tables, limits, times)
-        return f"{int(digest[:8], 16) | 2**31:08x}"
+        checksum = digest(self.model_hash, ends, tables, limits, times)
+        return f"{int(checksum[:8], 16) | 2**31:08x}"
 
 
 def row_words(inputs: int, outputs: int, set_points: int) -> int:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from inkloop.base.errors import InkloopError
+from inkloop.base.seal import digest
 from inkloop.codegen.optimize.costs import AVR
 from inkloop.hil.boards.board import SCONS, SIM_PLATFORM, Board, Emulator, Need, executable
 from inkloop.hil.build import cache, process
@@ -31,7 +32,7 @@ def _runner(name: str) -> Path:
         if status:
             raise InkloopError(f"cannot compile {source} ({log.strip()[:200]}); run {_APT}")
 
-    key = cache.digest(name, cache.sources("simavr"), _SIMAVR.path().stat().st_mtime)
+    key = digest(name, cache.sources("simavr"), _SIMAVR.path().stat().st_mtime)
     return cache.made_once("simavr", key, make) / name
 
 

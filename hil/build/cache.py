@@ -1,6 +1,5 @@
 """Folders named by their content, shared safely between runs."""
 
-import hashlib
 import os
 import shutil
 import tempfile
@@ -25,10 +24,6 @@ def folder(*parts: str) -> Path:
             "set INKLOOP_CACHE to a folder that you can write to"
         ) from None
     return path.resolve()
-
-
-def digest(*content: object) -> str:
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
 def sources(name: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from inkloop.base.seal import digest
 from inkloop.hil.build import cache, process
 
 _QUIET = {
@@ -44,7 +45,7 @@ def offline_core() -> Path:
     import platformio
 
     platform = cache.sources("platform")
-    key = cache.digest(platform, platformio.__version__)
+    key = digest(platform, platformio.__version__)
     return cache.made_once("platformio", key, lambda core: _furnish(core, platform))
 
 

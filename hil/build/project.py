@@ -14,6 +14,7 @@ from filelock import FileLock
 from inkloop.base import project_folder
 from inkloop.base.errors import InkloopError
 from inkloop.base.files import write_files
+from inkloop.base.seal import digest
 from inkloop.hil.boards.board import Board
 from inkloop.hil.build import cache, elf, pio
 
@@ -62,7 +63,7 @@ def build(board: Board, files: Mapping[str, str], folder: Path | None = None) ->
     """Build the project made of `files`, in `folder` or else in the cache."""
     tools = [(path, path.stat().st_mtime) for path in board.require()]
     core = pio.offline_core().name if board.emulator else None
-    key = f"{board.id}-{cache.digest(sorted(files.items()), tools, core)}"
+    key = f"{board.id}-{digest(sorted(files.items()), tools, core)}"
     result = Build(board, folder.resolve() if folder else cache.folder("projects") / key)
     for path in (cache.folder(), result.folder):
         if "$" in str(path):
@@ -97,7 +98,7 @@ def environment(board: Board) -> dict[str, str]:
 
 
 def _lock(build: Build) -> FileLock:
-    return FileLock(cache.folder("locks") / cache.digest(build.folder)[:2])
+    return FileLock(cache.folder("locks") / digest(build.folder)[:2])
 
 
 def _run(build: Build, *arguments: str) -> tuple[int, str]:

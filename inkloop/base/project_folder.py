@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inkloop.base.errors import InkloopError
 from inkloop.base.files import write_files
-from inkloop.hil.build.cache import digest
+from inkloop.base.seal import digest
 
 INI, MANIFEST = "platformio.ini", ".inkloop.json"
 
