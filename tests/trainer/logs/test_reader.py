@@ -156,4 +156,7 @@ def test_real_logs_agree_with_numpy():
     for path in paths:
         expected = np.genfromtxt(path, delimiter=",")
         expected = expected[~np.isnan(expected).all(axis=1)]
-        assert np.array_equal(read_log(path, range(1, expected.shape[1] + 1)).values, expected)
+        # A trailing comma, or a setting given in the first row alone, is no column of samples.
+        (full,) = np.nonzero(~np.isnan(expected).any(axis=0))
+        assert len(full) >= 2
+        assert np.array_equal(read_log(path, (full + 1).tolist()).values, expected[:, full])
