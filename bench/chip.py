@@ -19,13 +19,13 @@ from chip_measure import BOARDS, ENTRIES, Measured, measure, measure_program, tr
 from chip_rivals import Rival, Surface, emlearn_network, emlearn_tree, hand_table
 
 import inkloop
-from inkloop.api.compile import CORES
 from inkloop.base.arrays import Matrix, Vector
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import lower
 from inkloop.codegen.model import Model, read_model
 from inkloop.codegen.optimize.costs import cost
+from inkloop.hil.boards import find_board
 
 SAMPLES, CHECKED = 5000, 4000
 SURFACES: dict[str, Surface] = {
@@ -129,7 +129,9 @@ def examples(targets: list[tuple[str, str]], paths: list[Path]) -> Iterator[str]
             runs += [(native, "policy")] * (board == "sim-uno" and native != model.program)
             for program, entry in runs:
                 found = figures(measure_program(program, entry, board, optimise, count=300))
-                promised = f"{cost(program, CORES[board]).ticks:,}" if entry == "step" else ""
+                promised = (
+                    f"{cost(program, find_board(board).core).ticks:,}" if entry == "step" else ""
+                )
                 form = f"{program.form}: {program.summary}"
                 yield f"{name} | {form} | {entry} | {board} | {optimise} | {found} | {promised}"
 

@@ -56,3 +56,28 @@ def pendulum_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "pendulum.json"
     inkloop.train("pendulum", path, steps=1_500_000, workers=1)
     return path
+
+
+@pytest.fixture(scope="session")
+def model():
+    from hil_support import pendulum_model
+
+    return pendulum_model()
+
+
+@pytest.fixture(scope="session")
+def model_file(model, tmp_path_factory):
+    from inkloop.codegen.model import write_model
+
+    path = tmp_path_factory.mktemp("my models") / "pendulum.json"
+    write_model(model, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def m0(model):
+    """The port of a running sim-m0."""
+    import inkloop
+
+    with inkloop.emulate(model) as running:
+        yield running.port

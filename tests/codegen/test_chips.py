@@ -15,10 +15,10 @@ from chip_measure import BOARDS, measure, measure_program, trying_rows
 from chip_rivals import hand_table
 from random_models import controller_of, odd_table, random_program, random_tree
 
-from inkloop.api.compile import CORES
 from inkloop.codegen.lower.lowering import lower
 from inkloop.codegen.lower.style import Style
 from inkloop.codegen.optimize.costs import cost
+from inkloop.hil.boards import find_board
 from inkloop.trainer.ids.planes import Planes
 
 COUNTS = Path(__file__).with_name("counts.json")
@@ -85,9 +85,9 @@ def test_the_promised_cost_is_never_exceeded(board):
     programs = [p for p in map(random_program, range(400, 416)) if cost(p).flash < 9000]
     found = [*counted(board).values(), *count_steps(programs, board, "-O2")]
     for program, each in zip([*forms().values(), *programs], found, strict=True):
-        assert each.ticks <= cost(program, CORES[board]).ticks, program.summary
+        assert each.ticks <= cost(program, find_board(board).core).ticks, program.summary
     for name, each in counted(board).items():
-        assert each.flash <= cost(forms()[name], CORES[board]).flash, name
+        assert each.flash <= cost(forms()[name], find_board(board).core).flash, name
 
 
 def test_native_forms_and_scaling_meet_their_budgets_on_an_uno():

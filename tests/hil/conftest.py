@@ -1,28 +1,6 @@
 import pytest
-from hil_support import pendulum_model
 
-import inkloop
-from inkloop.codegen.model import write_model
 from inkloop.hil.link import link, ports
-
-
-@pytest.fixture(scope="session")
-def model():
-    return pendulum_model()
-
-
-@pytest.fixture(scope="session")
-def model_file(model, tmp_path_factory):
-    path = tmp_path_factory.mktemp("my models") / "pendulum.json"
-    write_model(model, path)
-    return path
-
-
-@pytest.fixture(scope="session")
-def m0(model):
-    """The port of a running sim-m0."""
-    with inkloop.emulate(model) as running:
-        yield running.port
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def test_imports_run_one_way():
     ]
     assert ("inkloop.codegen.ir.proof", "inkloop.trainer.controller.signals") in pairs
     assert [pair for pair in pairs if layer(pair[0]) < layer(pair[1])] == []
-    assert [pair for pair in pairs if ".cli" in pair[1] and ".cli" not in pair[0]] == [
+    cli = {module for module, path in MODULES.items() if path.is_relative_to(ROOT / "inkloop/cli")}
+    assert [pair for pair in pairs if pair[1] in cli and pair[0] not in cli] == [
         ("inkloop.__main__", "inkloop.cli")
     ]
 

@@ -43,7 +43,7 @@ def test_the_board_option_is_heard_and_its_error_has_no_traceback(example):
     run = run_pytest(example, "-x", "--inkloop-board", "sim-m1")
     assert run.returncode == 1
     assert "unknown emulated board 'sim-m1'" in run.stdout
-    assert "sessions.py" not in run.stdout
+    assert "session.py" not in run.stdout
 
 
 def test_loading_the_plugin_imports_nothing_heavy():

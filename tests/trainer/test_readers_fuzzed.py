@@ -21,7 +21,7 @@ from inkloop.trainer.logs import reader as logs
 from inkloop.trainer.logs.reader import read_log
 from inkloop.trainer.plants import open_plant
 from inkloop.trainer.politree.hnfp_options import Options as HnfpOptions
-from inkloop.trainer.rigs import schema as description
+from inkloop.trainer.rigs import schema
 from inkloop.trainer.rigs.pins import wiring
 from inkloop.trainer.rigs.toml import read_rig
 from inkloop.trainer.rigs.writing import rig_text
@@ -55,7 +55,7 @@ WORDS = ["", "y", "u", "a\nb", "rate", "error", "integral", "previous", "set_poi
 KEYS = sorted(
     {
         key
-        for table in description.Table.__subclasses__()
+        for table in schema.Section.__subclasses__()
         for key in table.model_fields
         if key not in ("function", "measure")
     }
@@ -133,9 +133,7 @@ def try_description(rng, folder):
     path.write_text(rng.choice([garbled, altered, altered])(rng, rng.choice(RIGS)), "utf-8")
     if rig := attempt(read_rig, path):
         attempt(wiring, rig, str(path))
-        assert rig_text(description.Rig.model_validate(tomllib.loads(rig_text(rig)))) == rig_text(
-            rig
-        )
+        assert rig_text(schema.Rig.model_validate(tomllib.loads(rig_text(rig)))) == rig_text(rig)
         attempt(as_plant, path)
     return rig
 

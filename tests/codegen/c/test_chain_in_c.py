@@ -7,13 +7,13 @@ import pytest
 from chip_batch import count_steps
 from random_chains import random_chained
 
-from inkloop.api.compile import CORES
 from inkloop.base.files import write_files
 from inkloop.codegen.c.emit import headers
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import lower
 from inkloop.codegen.optimize.costs import cost
+from inkloop.hil.boards import find_board
 from inkloop.hil.checks import vectors
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
@@ -82,7 +82,7 @@ def test_fast_math_changes_no_wrap_and_no_fault(tmp_path):
 def test_each_chip_gives_the_same_bits_within_the_promised_cost(board):
     programs = [lower(random_chained(seed)) for seed in range(50, 64 if board == "sim-uno" else 56)]
     for program, found in zip(programs, count_steps(programs, board), strict=True):
-        promised = cost(program, CORES[board])
+        promised = cost(program, find_board(board).core)
         assert found.ticks <= promised.ticks and found.flash <= promised.flash
 
 

@@ -11,6 +11,7 @@ import pytest
 from random_models import plain_chain, random_controller
 
 import inkloop
+from inkloop.api.compile import check_budget
 from inkloop.base.seeds import TRAINING_SEEDS
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import lower
@@ -36,6 +37,13 @@ def odd():
     return learned(lambda x, y: np.sin(3 * x) * np.cos(3 * y))
 
 
+def chosen(
+    controller, plant=None, seed=0, form="auto", board="uno", max_error=None, max_flash=None
+):
+    budget = check_budget(form, board, max_error, max_flash)
+    return best_program(controller, budget, plant, seed=seed)
+
+
 def error_pct(program, controller):
     rows = np.random.default_rng(9).integers(-32768, 32768, (5000, program.features))
     misses = Reference(program).policy(rows) / 32768 - evaluate(controller.policy, rows / 32768)
@@ -45,7 +53,7 @@ def error_pct(program, controller):
 @pytest.mark.parametrize("seed", range(24))
 def test_the_default_never_fails_and_is_within_half_a_percent(seed):
     controller = random_controller(seed)
-    choice = best_program(controller, seed=seed)
+    choice = chosen(controller, seed=seed)
     faithful = lower(controller)
     assert error_pct(choice.program, controller) <= max(0.6, error_pct(faithful, controller))
     assert choice.worst_error_pct <= 0.9 or choice.program == faithful
@@ -54,11 +62,11 @@ def test_the_default_never_fails_and_is_within_half_a_percent(seed):
 
 
 def test_the_same_controller_gives_the_same_program():
-    assert best_program(odd()).program == best_program(odd()).program
+    assert chosen(odd()).program == chosen(odd()).program
 
 
 def test_a_wider_budget_is_never_slower():
-    choices = [best_program(odd(), max_error=error) for error in (0.02, 0.2, 1, 5)]
+    choices = [chosen(odd(), max_error=error) for error in (0.02, 0.2, 1, 5)]
     for choice, error in zip(choices, (0.02, 0.2, 1, 5), strict=True):
         assert error_pct(choice.program, odd()) <= 1.1 * error
     cycles = [choice.worst_cycles for choice in choices]
@@ -67,29 +75,29 @@ def test_a_wider_budget_is_never_slower():
 
 @pytest.mark.parametrize("form", ["native", "table"])
 def test_the_form_can_be_forced(form):
-    assert best_program(odd(), form=form).program.form == form
+    assert chosen(odd(), form=form).program.form == form
 
 
 def test_an_odd_policy_is_mirrored_when_only_that_fits():
-    choice = best_program(odd(), form="table", max_error=0.16, max_flash=600)
+    choice = chosen(odd(), form="table", max_error=0.16, max_flash=600)
     assert "mirrored" in choice.summary
     assert error_pct(choice.program, odd()) < 0.18
 
 
 def test_an_input_that_does_nothing_is_left_out():
-    choice = best_program(learned(lambda x, y: np.tanh(2 * y)), max_error=0.5)
+    choice = chosen(learned(lambda x, y: np.tanh(2 * y)), max_error=0.5)
     assert choice.summary.startswith("1x")
 
 
 @pytest.mark.parametrize("budget", [{"max_flash": 200}, {"max_error": 0}, {"max_flash": 10}])
 def test_a_budget_that_cannot_be_met_names_one_that_can(budget):
     with pytest.raises(inkloop.InkloopError, match="nearest that can be met") as refusal:
-        best_program(odd(), **budget)
+        chosen(odd(), **budget)
     fixes = re.findall(r"--(max-\w+) ([\d.e-]+)", str(refusal.value))
     assert fixes
     for option, value in fixes:
         nearest = {**budget, option.replace("-", "_"): float(value)}
-        assert best_program(odd(), **nearest).flash_bytes <= nearest.get("max_flash", np.inf)
+        assert chosen(odd(), **nearest).flash_bytes <= nearest.get("max_flash", np.inf)
 
 
 def test_the_default_settles_where_coarse_arithmetic_would_not():
@@ -97,7 +105,7 @@ def test_the_default_settles_where_coarse_arithmetic_would_not():
     controller = learned(lambda x, y: 0.6 * x + 0.25 * y, plant.chain)
 
     def wobble(**budget):
-        kernel = Reference(best_program(controller, plant, **budget).program).kernel
+        kernel = Reference(chosen(controller, plant, **budget).program).kernel
         return np.abs(trace(plant, kernel, [7], horizon=3000).readings[-500:, 0]).max()
 
     assert wobble() < 1e-4 < wobble(max_error=2)
@@ -119,7 +127,7 @@ def test_a_python_plant_is_run_briefly_and_only_on_training_seeds():
 
     kernels = {"reset": Kernel(Callback(reset)), "step": Kernel(Callback(step), memory=3)}
     plant = replace(open_plant("pendulum"), **kernels)
-    best_program(learned(lambda x, y: -0.9 * np.tanh(x + y), plant.chain), plant)
+    chosen(learned(lambda x, y: -0.9 * np.tanh(x + y), plant.chain), plant)
     assert 0 < len(steps) <= 200_000
     assert min(seeds) >= TRAINING_SEEDS[0]
 
@@ -136,7 +144,7 @@ def test_a_python_plant_is_run_briefly_and_only_on_training_seeds():
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(inkloop.InkloopError, match=message):
-        best_program(odd(), **options)
+        chosen(odd(), **options)
 
 
 def test_the_command_writes_a_model_or_nothing(tmp_path):
@@ -168,14 +176,14 @@ def test_a_plant_that_breaks_under_every_cheaper_program_gets_the_faithful_one()
         return reset(data, state, action, out)
 
     plant = replace(pendulum, reset=Kernel(Callback(reset)), step=Kernel(Callback(step)), horizon=9)
-    choice = best_program(controller, plant)
+    choice = chosen(controller, plant)
     assert Reference(choice.program).step_float([0.0123, 0.0456])[1][0] == expected
     assert "breaks the plant" in [option.refused for option in choice.options]
 
 
 def test_a_peak_is_levelled_so_that_a_small_table_serves():
     controller = learned(lambda x, y: 2 * np.exp(-4 * (x * x + y * y)) - 1)
-    choice = best_program(controller)
+    choice = chosen(controller)
     rows = np.stack(np.meshgrid(*[np.arange(-32768, 32768, 331)] * 2), axis=-1).reshape(-1, 2)
     misses = Reference(choice.program).policy(rows) / 32768 - evaluate(
         controller.policy, rows / 32768

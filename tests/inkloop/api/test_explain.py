@@ -14,9 +14,7 @@ from scipy.special import expit
 from typer.testing import CliRunner
 
 import inkloop
-import inkloop.cli.explaining
-import inkloop.cli.models
-from inkloop.cli.app import app
+from inkloop.cli import commands
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import lower
 from inkloop.codegen.model import Origin, make_model, write_model
@@ -40,7 +38,9 @@ def saved(folder, controller, program=None):
 
 
 def explained(*arguments, status=0):
-    result = CliRunner().invoke(app, ["explain", *map(str, arguments)], catch_exceptions=False)
+    result = CliRunner().invoke(
+        commands(), ["explain", *map(str, arguments)], catch_exceptions=False
+    )
     assert result.exit_code == status, result.output
     return result.output
 

@@ -23,7 +23,7 @@ def test_a_failure_leaves_everything_as_it_was(tmp_path):
 WRITER = """
 import os, resource, signal, sys
 from pathlib import Path
-from inkloop.codegen.files import write_files
+from inkloop.base.files import write_files
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[1]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))

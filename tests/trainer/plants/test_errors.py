@@ -58,7 +58,7 @@ def throw(error):
 
 
 FAULTS = {
-    "raised ValueError (two lines) at test_breakdown.py": lambda _: throw(ValueError("two\nlines")),
+    "raised ValueError (two lines) at test_errors.py": lambda _: throw(ValueError("two\nlines")),
     "raised SystemExit (0)": lambda _: throw(SystemExit(0)),
     "returned rate=nan": lambda out: out.__setitem__(1, math.nan),
     "diverged to angle=-inf": lambda out: out.__setitem__(0, -math.inf),
