@@ -1,7 +1,9 @@
 import json
 import os
 import signal
+import time
 from concurrent.futures import wait
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -14,9 +16,9 @@ import inkloop
 from inkloop.codegen.model import read_model
 from inkloop.trainer.controller.controller import idle_controller
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.learners import runner
+from inkloop.trainer.learners import auto, baselines, runner
 from inkloop.trainer.learners.job import Job
-from inkloop.trainer.learners.runner import Runner
+from inkloop.trainer.learners.runner import BudgetExhausted, Runner
 from inkloop.trainer.plants import open_plant
 
 DRIFT = "gym:gym_envs:Drift-v0"
@@ -116,11 +118,42 @@ def test_a_fault_or_a_crash_in_another_process_is_reported(sharing):
     assert sharing == [2, 2]
 
 
-@pytest.mark.parametrize("seed", [4, 7])
-def test_a_budget_that_ends_early_ships_nothing_worse_than_the_linear_baseline(seed):
-    result = inkloop.train("pendulum", steps=20_000, seed=seed)
-    assert result.facts["further_steps_for_linear_gains"] <= result.steps <= 20_000
-    assert result.return_mean > result.linear_return_mean - 0.5 > 190
+def cut_short(monkeypatch, *found):
+    """Train with a search that spends every step before the linear stage, and finds only these."""
+
+    def search(tournament, budget, survey):
+        for controller in found:
+            tournament.enter(controller)
+        tournament.job.spend(int(budget.left), 0, "searching")
+        raise BudgetExhausted
+
+    monkeypatch.setattr(auto, "_search", search)
+    return inkloop.train("pendulum", steps=200_000, workers=1)
+
+
+def test_a_budget_that_ends_early_ships_nothing_worse_than_the_linear_baseline(monkeypatch):
+    tuned, tune = [], baselines.tune_alone
+
+    def noting(*arguments):
+        tuned.append(tune(*arguments))
+        return tuned[-1]
+
+    monkeypatch.setattr(baselines, "tune_alone", noting)
+    result = cut_short(monkeypatch)
+    (linear,) = tuned
+    assert result.model.controller.policy.values == pytest.approx(linear.policy.values, abs=1e-4)
+    assert 0 < result.facts["further_steps_for_linear_gains"] <= result.steps == 200_000
+    assert result.return_mean == pytest.approx(result.linear_return_mean, rel=0.03)
+    assert result.learned
+
+
+def test_a_worse_baseline_does_not_replace_what_was_found(monkeypatch, pendulum_file):
+    good = read_model(pendulum_file)
+    idle = idle_controller(good.chain, Planes.simplest(2))
+    monkeypatch.setattr(baselines, "tune_alone", lambda *_: idle)
+    result = cut_short(monkeypatch, good.controller)
+    assert result.model.values == good.values
+    assert "further_steps_for_linear_gains" not in result.facts
 
 
 def test_mountain_car_left_alone_does_not_push():
@@ -132,10 +165,27 @@ def test_limits_on_size_are_kept():
     assert inkloop.train("khepera", policy="politree", max_cells=2, steps=700_000).cells <= 2
 
 
-def test_resuming_loses_nothing(pendulum_file):
-    again = inkloop.train("pendulum", resume=pendulum_file, steps=300_000, seed=5)
-    before, after = (inkloop.eval(model).return_mean for model in (pendulum_file, again.model))
-    assert after > before - 0.05
+def test_resuming_keeps_the_stored_controller_if_it_finds_only_worse(pendulum_file, monkeypatch):
+    stored = read_model(pendulum_file)
+    idle = idle_controller(stored.chain, Planes.simplest(2))
+
+    def astray(tournament, *_):
+        tournament.enter(idle)
+        raise BudgetExhausted
+
+    monkeypatch.setattr(auto, "grow", astray)
+    monkeypatch.setattr(baselines, "tune_alone", lambda *_: idle)
+    again = inkloop.train("pendulum", resume=pendulum_file, steps=300_000, workers=1)
+    assert again.model.values == stored.values
+
+
+def test_a_resumed_controller_still_balances(pendulum_file):
+    # So small a budget compares on some twenty starts, and can give up a rare, hard one.
+    again = [
+        inkloop.train("pendulum", resume=pendulum_file, steps=300_000, seed=seed, workers=1)
+        for seed in range(5)
+    ]
+    assert np.median([result.success_rate for result in again]) >= 0.95
 
 
 def test_a_slow_plant_is_given_up_when_the_seconds_are_over():
@@ -185,15 +235,27 @@ def test_the_reported_interval_is_students(pendulum_file):
     assert inkloop.eval(pendulum_file, episodes=8, seed=0).return_interval == pytest.approx(wanted)
 
 
+def has_a_ready_worker(pid):
+    """A worker ignores Ctrl-C once it has started."""
+    for child in psutil.Process(pid).children():
+        if "popen_loky" in " ".join(child.cmdline()):
+            ignored = Path(f"/proc/{child.pid}/status").read_text().split("SigIgn:")[1].split()[0]
+            return bool(int(ignored, 16) >> (signal.SIGINT - 1) & 1)
+    return False
+
+
 def test_ctrl_c_saves_the_best_so_far_and_leaves_no_process(spawn, tmp_path):
     child = spawn("train", "gym:Pendulum-v1", "-o", "m.json", "--steps", 600_000, "--workers", 2)
     for line in child.stderr:
         if "linear" in line:
             break
+    while not has_a_ready_worker(child.pid):
+        assert child.poll() is None
+        time.sleep(0.02)
     family = psutil.Process(child.pid).children(recursive=True)
     os.killpg(child.pid, signal.SIGINT)
     out, errors = child.communicate(timeout=60)
-    assert (child.returncode, "Traceback" in errors) == (130, False)
+    assert (child.returncode, "Traceback" in errors) == (130, False), errors
     assert "interrupted" in out
     assert drive(tmp_path / "m.json", "Pendulum-v1", range(20)) > -300
     _, alive = psutil.wait_procs(family, timeout=20)

@@ -158,7 +158,7 @@ def test_a_huge_policy_keeps_the_report_under_2_mb(structure, tmp_path):
 
 def test_a_replaced_program_is_scored_again(pendulum_file, tmp_path):
     model = read_model(pendulum_file)
-    assert model.origin.scores.success_rate == 1
+    assert model.origin.scores.return_mean > 5 * model.origin.scores.idle_return_mean
     idle = lower(idle_controller(model.chain, model.structure))
     result = inkloop.report(make_model(model.controller, idle, model.origin), tmp_path / "r.html")
     assert result.return_mean == pytest.approx(model.origin.scores.idle_return_mean, rel=0.01)

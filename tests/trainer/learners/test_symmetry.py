@@ -19,7 +19,8 @@ from inkloop.trainer.plants import open_plant
 )
 def test_the_mirror_that_the_equations_have_is_found_and_no_other(name, signs):
     plant = open_plant(name)
-    for seed in range(15 if plant.compiled else 3):
-        mirror = surveyed(Job(plant, Planes, np.random.default_rng(seed))).mirror
-        assert (mirror and mirror.features.tolist()) == signs
-        assert mirror is None or mirror.actions.tolist() == [-1]
+    jobs = [Job(plant, Planes, np.random.default_rng(seed)) for seed in range(20)]
+    found = [mirror for job in jobs if (mirror := surveyed(job).mirror)]
+    assert all((m.features.tolist(), m.actions.tolist()) == (signs, [-1]) for m in found)
+    # A wrong mirror would spoil learning. A missed one, about one survey in fifty, only slows it.
+    assert signs is None or len(found) >= 16

@@ -156,10 +156,14 @@ def test_a_plant_that_fails_while_learning_is_named(event, message):
 
 def test_resuming_goes_on_from_the_stored_q_values():
     first = trained().best
-    second = trained(seed=1, job={"resume": first})
+    assert trained(seed=1, job={"resume": first, "max_steps": 1}).best.memory == first.memory
+    # A good tree may stay the best, so go on from one that anything learned will beat.
+    blank = {"q": np.zeros_like(first.memory["q"]).tolist()}
+    old = replace(first, memory=blank, facts=first.facts | {"cycles": 10_000})
+    second = trained(seed=1, job={"resume": old})
     cells = first.controller.policy.structure.cells
     assert tree_of(second).cells[: len(cells)] == cells
-    assert second.best.facts["cycles"] > first.facts["cycles"]
+    assert second.best.facts["cycles"] > 10_000
     for earlier, options in [(replace(first, memory={}), {}), (first, {"levels": 5})]:
         with pytest.raises(InkloopError, match="no Q values"):
             trained(job={"resume": earlier}, **options)
