@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from statistics import median_low
@@ -62,9 +63,17 @@ class Runner:
 
     def __exit__(self, *error: object) -> None:
         if self._started:
+            self._hand_over()
             self._pool.shutdown(kill_workers=True)
         elif self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
+
+    def _hand_over(self) -> None:
+        """loky prints a KeyError if it is shut down before it has passed every task on."""
+        with suppress(BrokenExecutor):
+            last, deadline = self._pool.submit(_there, _nothing), time.monotonic() + 1
+            while not (last.running() or last.done()) and time.monotonic() < deadline:
+                time.sleep(0.001)
 
     def score(
         self, controller: FloatController, seeds: Integers, horizon: int | None = None

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import threading
 import time
 from concurrent.futures import wait
 from pathlib import Path
@@ -116,6 +117,16 @@ def test_a_fault_or_a_crash_in_another_process_is_reported(sharing):
         with pytest.raises(inkloop.InkloopError, match="crashed or was killed"):
             shared.score(idle, np.repeat(2, 40))
     assert sharing == [2, 2]
+
+
+def test_leaving_just_after_work_was_handed_out_is_silent(sharing, monkeypatch):
+    errors = []
+    monkeypatch.setattr(threading, "excepthook", errors.append)
+    with Runner(Job(open_plant(DRIFT), Planes, np.random.default_rng(0), workers=2)) as shared:
+        shared._ways(400)
+        for _ in range(3):
+            shared._pool.submit(int)
+    assert (sharing, errors) == ([2], [])
 
 
 def cut_short(monkeypatch, *found):
