@@ -7,8 +7,7 @@ from matplotlib.patches import Circle, Polygon
 from inkloop.base.options import split_pairs
 from inkloop.base.seeds import EVAL_SEED
 from inkloop.reports.canvas import BLUE, GREEN, GREY, INK, ORANGE, Picture, legend, name_axes
-from inkloop.reports.subject import Subject, episodes
-from inkloop.trainer.kernel import SUCCEEDED
+from inkloop.reports.subject import Subject, episodes, failed
 from inkloop.trainer.plants import BUILT_IN
 from inkloop.trainer.plants.khepera import GOAL_RADIUS, khepera
 from inkloop.trainer.plants.khepera_options import Layout, read_layout
@@ -38,7 +37,7 @@ def paths(subject: Subject) -> Picture | None:
         return None
     twin, layout, pose = tracked(plant)
     run = trace(twin, subject.reference.kernel, range(EVAL_SEED, EVAL_SEED + PATHS))
-    arrived = run.outcomes.status == SUCCEEDED
+    arrived = np.logical_not(failed(twin, run.outcomes))
 
     def panel(axes: Axes) -> None:
         for corners in layout.obstacles:
@@ -52,6 +51,8 @@ def paths(subject: Subject) -> Picture | None:
         for outcome, (dash, colour, name) in looks.items():
             for n, number in enumerate(np.flatnonzero(arrived == outcome)):
                 axes.plot(*routes[number].T, dash, color=colour, lw=1, label=None if n else name)
+        for number in np.flatnonzero(~arrived):
+            axes.plot(*routes[number][-1], "x", color=ORANGE, ms=6, mew=1.5)
         axes.plot(*np.transpose([r[0] for r in routes]), "o", ms=3, color=INK, label="start")
         walls = -layout.arena, layout.arena
         axes.set(xlim=walls, ylim=walls, aspect="equal")
@@ -60,4 +61,6 @@ def paths(subject: Subject) -> Picture | None:
         legend(axes)
 
     caption = f"The integer program from {PATHS} fresh starts; {arrived.sum()} reached the goal."
+    if not arrived.all():
+        caption += f" A cross marks where each of the {(~arrived).sum()} that failed ended."
     return Picture("Paths in the arena", caption, [panel])

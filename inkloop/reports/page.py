@@ -14,14 +14,15 @@ from markupsafe import Markup
 from inkloop.reports.canvas import inline_svg, printable
 from inkloop.reports.film import film
 from inkloop.reports.gallery import COMMON, Painter, own_painters
-from inkloop.reports.rule_text import rule_lines
+from inkloop.reports.rule_text import method_lines, rule_lines, set_lines
 from inkloop.reports.subject import Subject
-from inkloop.reports.wording import response_table, size
-from inkloop.trainer.controller.chain import in_units
+from inkloop.reports.tables import least_width, path_tables, rule_folds, signal_rows, wrappable
+from inkloop.reports.wording import response_rows, size
+from inkloop.trainer.controller.chain import chain_lines, in_units
 from inkloop.trainer.controller.rules import RuleBase
 
 MOST_TEXT, MOST_VIEWED = 60_000, 8_000
-"""Characters of rules in words, and numbers for the rule viewer. They keep a page under 2 MB."""
+"""Characters of rules in words in a notebook, and numbers for a report's rule viewer."""
 
 
 def report_page(subject: Subject, **verdict: Any) -> str:
@@ -32,6 +33,11 @@ def report_page(subject: Subject, **verdict: Any) -> str:
         subject,
         (COMMON | own_painters(subject)).values(),
         animation=animation and base64.b64encode(animation).decode(),
+        chain=chain_lines(subject.model.chain),
+        folds=rule_folds(subject.base),
+        levels=max((len(rule.conditions) for rule in subject.base.rules), default=0),
+        sets=list(set_lines(subject.base)),
+        method=list(method_lines(subject.base)),
         viewer=_viewer(subject),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -41,7 +47,7 @@ def report_page(subject: Subject, **verdict: Any) -> str:
 
 def notebook_view(subject: Subject) -> str:
     painters = [COMMON["surface"], *own_painters(subject).values()]
-    return _render("notebook.html.j2", subject, painters)
+    return _render("notebook.html.j2", subject, painters, words=_words(subject.base))
 
 
 def _render(template: str, subject: Subject, painters: Iterable[Painter], **more: Any) -> str:
@@ -65,7 +71,6 @@ def _render(template: str, subject: Subject, painters: Iterable[Painter], **more
             model=model,
             size=size(counts["rules"], counts.get("cells")),
             pictures=pictures,
-            words=_words(subject.base),
             **more,
         )
     )
@@ -80,7 +85,15 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(printable=printable, figure=format, response_table=response_table)
+    templates.filters.update(
+        printable=printable,
+        figure=format,
+        response_rows=response_rows,
+        signal_rows=signal_rows,
+        path_tables=path_tables,
+        least_width=least_width,
+        wrappable=wrappable,
+    )
     return templates
 
 

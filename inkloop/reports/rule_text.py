@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,36 +15,65 @@ DIGITS = 4
 """Significant digits of an output's half-width; inputs get one more, as a set can be steep."""
 
 
+@dataclass(frozen=True)
+class WordedRule:
+    number: int
+    outer: tuple[str, ...]
+    """The conditions of the levels above it, the outermost first."""
+    shared: int
+    """How many of those the rule before it also has."""
+    text: str
+    path: list[list[str]]
+    """A labelled row for the input's knots, each output and any trust. Empty for a singleton."""
+
+
 def rule_lines(base: RuleBase) -> Iterator[str]:
     """The signals, the rules as an indented hierarchy, their sets, and how they combine."""
     for verb, signals in (("reads", base.inputs), ("drives", base.outputs)):
-        for s in signals:
-            kind = "the whole numbers " if s.discrete else ""
-            yield f"{verb} {one_line(s.name)}, {kind}from {s.low:.10g} to {s.high:.10g}{_unit(s)}"
+        yield from (f"{verb} {one_line(s.name)}, {range_text(s)}" for s in signals)
     yield "\nRules"
     gutter = len(str(len(base.rules))) + 2
+    for rule in worded_rules(base):
+        for depth in range(rule.shared, len(rule.outer)):
+            yield f"{'':{gutter}}  {'  ' * depth}{rule.outer[depth]}"
+        yield f"{rule.number:{gutter}}  {'  ' * len(rule.outer)}{rule.text}"
+        if rule.path:
+            yield from (f"{'':{gutter + 4}}{line}" for line in _folded(rule.path))
+    if sets := list(set_lines(base)):
+        yield "\nSets"
+        yield from (f"  {line}" for line in sets)
+    yield ""
+    yield from method_lines(base)
+
+
+def range_text(signal: Signal) -> str:
+    kind = "the whole numbers " if signal.discrete else ""
+    return f"{kind}from {signal.low:.10g} to {signal.high:.10g}{_unit(signal)}"
+
+
+def worded_rules(base: RuleBase) -> Iterator[WordedRule]:
     above: Sequence[tuple[FuzzySet, ...]] = ()
     for number, rule in enumerate(base.rules, 1):
         outer = rule.conditions[:-1]
-        for depth, group in enumerate(outer):
-            if outer[: depth + 1] != above[: depth + 1]:
-                yield f"{'':{gutter}}  {'  ' * depth}if {_clause(base, group)}:"
-        above = outer
         opening = f"if {_clause(base, rule.conditions[-1])}" if rule.conditions else "always"
-        yield f"{number:{gutter}}  {'  ' * len(outer)}{opening}{_consequent(base, rule)}"
-        if rule.over is not None:
-            yield from (f"{'':{gutter + 4}}{line}" for line in _path(base, rule, rule.over))
+        yield WordedRule(
+            number,
+            outer=tuple(f"if {_clause(base, group)}:" for group in outer),
+            shared=sum(outer[: depth + 1] == above[: depth + 1] for depth in range(len(outer))),
+            text=opening + _consequent(base, rule),
+            path=[] if rule.over is None else _path(base, rule, rule.over),
+        )
+        above = outer
+
+
+def set_lines(base: RuleBase) -> Iterator[str]:
     terms = {term for rule in base.rules for group in rule.conditions for term in group}
-    if terms:
-        yield "\nSets"
-        # "Below" is the complement of "above", so one line serves both.
-        rising = {FuzzySet(t.input, t.shape, t.centre, abs(t.width)) for t in terms}
-        for term in sorted(rising, key=lambda term: (term.input, term.centre)):
-            yield f"  {_clause(base, [term])}: {_definition(base.inputs[term.input], term)}"
-        if any(term.width < 0 for term in terms):
-            yield '  "below" is 1 minus "above"'
-    yield ""
-    yield from _method(base)
+    # "Below" is the complement of "above", so one line serves both.
+    rising = {FuzzySet(t.input, t.shape, t.centre, abs(t.width)) for t in terms}
+    for term in sorted(rising, key=lambda term: (term.input, term.centre)):
+        yield f"{_clause(base, [term])}: {_definition(base.inputs[term.input], term)}"
+    if any(term.width < 0 for term in terms):
+        yield '"below" is 1 minus "above"'
 
 
 def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
@@ -85,8 +115,7 @@ def _consequent(base: RuleBase, rule: Rule) -> str:
     return f"{weight} then {', '.join(actions)}"
 
 
-def _path(base: RuleBase, rule: Rule, over: int) -> Iterator[str]:
-    """A row for the input's knots and one for each output, folded every nine knots."""
+def _path(base: RuleBase, rule: Rule, over: int) -> list[list[str]]:
     signal = base.inputs[over]
     places = np.linspace(signal.low, signal.high, len(rule.values[0]))
     rows = [[_heading(signal), *(_input(signal, x) for x in places)]]
@@ -94,12 +123,17 @@ def _path(base: RuleBase, rule: Rule, over: int) -> Iterator[str]:
         rows.append([_heading(s), *(_output(s, y) for y in knots)])
     if rule.trust:
         rows.append(["trust", *(f"{trust:.4g}" for trust in rule.trust)])
+    return rows
+
+
+def _folded(rows: list[list[str]]) -> Iterator[str]:
+    """A path as text, nine knots to a line."""
     width = max(len(row[0]) for row in rows)
     for first in range(1, len(rows[0]), 9):
         yield from _table([[row[0].ljust(width), *row[first : first + 9]] for row in rows])
 
 
-def _method(base: RuleBase) -> Iterator[str]:
+def method_lines(base: RuleBase) -> Iterator[str]:
     factors = "its memberships"
     factors += " and its weight" if any(rule.weight != 1 for rule in base.rules) else ""
     factors += " and its trust" if any(rule.trust for rule in base.rules) else ""

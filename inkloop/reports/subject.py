@@ -12,8 +12,9 @@ from inkloop.codegen.ir.ops import HIGHEST, LOWEST
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.model import Model
 from inkloop.trainer.controller.rules import RuleBase, half_span
+from inkloop.trainer.kernel import SUCCEEDED, TIMED_OUT
 from inkloop.trainer.plants.plant import Plant
-from inkloop.trainer.rollout import Trace, trace
+from inkloop.trainer.rollout import Outcomes, Trace, trace
 
 COMPILED, PYTHON = (12, 20_000), (3, 1_000)
 """How many episodes are watched, and the most steps of each."""
@@ -110,6 +111,16 @@ class Subject:
     def feature_in_units(self, features: Matrix, index: int) -> Vector:
         signal = self.base.inputs[index]
         return signal.centre + signal.half_width * features[:, index]
+
+
+def failed(plant: Plant, outcomes: Outcomes) -> list[bool]:
+    """For each episode, whether `Outcomes.success_rate` counts it against the controller.
+
+    None fails on a plant with no task, nor one that was still running when the watching stopped.
+    """
+    succeeded = outcomes.status == (SUCCEEDED if plant.task == "reach" else TIMED_OUT)
+    unfinished = (outcomes.status == TIMED_OUT) & (outcomes.steps < plant.horizon)
+    return [plant.task is not None and not spared for spared in succeeded | unfinished]
 
 
 def episodes(run: Trace, columns: Matrix) -> list[Matrix]:

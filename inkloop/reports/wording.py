@@ -24,8 +24,10 @@ def score_line(mean: float, interval: tuple[float, float] | None, success: float
     return line if success is None else f"{line}, success {success:.1%}"
 
 
-def response_table(response: "Response") -> str:
-    rows = [(f"step of {response.signal}", "rise", "overshoot", "settling", "steady error")]
+def response_rows(response: "Response") -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [
+        (f"step of {response.signal}", "rise", "overshoot", "settling", "steady error")
+    ]
     for label, figures in (
         (f"from {response.start:g} {response.unit}", response.nominal),
         (f"worst of {response.starts} starts", response.worst),
@@ -35,7 +37,13 @@ def response_table(response: "Response") -> str:
             for time in (figures.rise_s, figures.settling_s)
         )
         overshoot, steady = f"{figures.overshoot_pct:.2f}%", f"{figures.steady_error_pct:.2f}%"
-        rows.append((f"  {label}", rise, overshoot, settling, steady))
+        rows.append((label, rise, overshoot, settling, steady))
+    return rows
+
+
+def response_table(response: "Response") -> str:
+    header, *body = response_rows(response)
+    rows = [header, *((f"  {label}", *cells) for label, *cells in body)]
     lines = [f"{label:<22}" + "".join(f"{cell:>14}" for cell in cells) for label, *cells in rows]
     if response.failures:
         lines.append(f"  the plant failed from {response.failures} of those starts")

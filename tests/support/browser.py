@@ -38,6 +38,30 @@ LAYOUT_FAULTS = """() => {
   return faults;
 }"""
 
+# Opens every fold. Pictures are left to LAYOUT_FAULTS.
+HIDDEN_FIGURES = """() => {
+  const faults = new Set(), range = document.createRange();
+  for (const fold of document.querySelectorAll("details")) fold.open = true;
+  for (const box of document.querySelectorAll("body *:not(svg, svg *)")) {
+    const over = box.scrollWidth > box.clientWidth + 1 && box.clientWidth
+      || box.scrollHeight > box.clientHeight + 1 && getComputedStyle(box).overflowY != "visible";
+    if (over) faults.add(`${box.localName} overflows: ${box.textContent.trim().slice(0, 30)}`);
+  }
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    if (node.parentElement.closest("svg, script")) continue;
+    for (const found of node.data.matchAll(/(?<!\\S)-?\\d[\\d.,]*(e[-+]?\\d+)?/g)) {
+      range.setStart(node, found.index);
+      range.setEnd(node, found.index + found[0].length);
+      const parts = [...range.getClientRects()];
+      if (parts.some((part) => part.top != parts[0].top)) faults.add(`${found[0]} is split`);
+      if (parts.some((part) => part.left < 0 || part.right > innerWidth))
+        faults.add(`${found[0]} is off the screen`);
+    }
+  }
+  return [...faults];
+}"""
+
 
 @contextmanager
 def chromium():

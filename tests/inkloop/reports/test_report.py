@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browser import DESKTOP, LAYOUT_FAULTS, PHONE, chromium, opened
+from browser import DESKTOP, HIDDEN_FIGURES, LAYOUT_FAULTS, PHONE, chromium, opened
 from random_models import controller_of, random_controller, random_tree
 
 import inkloop
@@ -38,14 +38,11 @@ def model_of(controller, **origin):
     return make_model(controller, lower(controller), Origin(learner="test", **origin))
 
 
-def text_of(result):
-    return result.path.read_text(encoding="utf-8")
-
-
 def check_page(page, events, path):
     for width in DESKTOP, PHONE:
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate(LAYOUT_FAULTS) == []
+        assert page.evaluate(HIDDEN_FIGURES) == []
     assert page.locator(".rule").count() > 0
     assert events == []
     assert path.stat().st_size < 2_000_000
@@ -110,7 +107,7 @@ def test_names_stay_text_and_fit_their_panels(family, inputs, browser, tmp_path)
         check_page(page, events, path)
         assert page.inner_text("h1") == "<b>&"
         assert page.inner_text("#sliders").startswith(NAMES[0])
-        assert all(s.name in page.inner_text("pre") for s in signals[:3])
+        assert all(s.name in page.inner_text("#chain") for s in signals[:3])
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
         labels = page.locator("svg text").all_text_contents()
     assert any(text.startswith("</script><img") for text in labels)
@@ -135,8 +132,8 @@ def test_the_rule_viewer_gives_the_policys_output(structure, browser, tmp_path):
         points = in_units(controller.chain.inputs, features).tolist()
         found = page.evaluate("(points) => points.map((p) => fire(p).outputs)", points)
         assert np.array(found) == pytest.approx(wanted, abs=1e-6)
-        for slider, value in zip(page.locator("input").all(), points[0], strict=True):
-            slider.fill(f"{value:.6f}".rstrip("0"))
+        for box, value in zip(page.get_by_role("textbox").all(), points[0], strict=True):
+            box.fill(f"{value:.6f}".rstrip("0"))
         assert float(page.inner_text("#result").split()[2]) == pytest.approx(wanted[0], abs=1e-3)
 
 
@@ -147,13 +144,18 @@ def test_the_rule_viewer_gives_the_policys_output(structure, browser, tmp_path):
         random_tree(np.random.default_rng(0), 2, cells=1024, splits=2),
     ],
 )
-def test_a_huge_policy_keeps_the_report_under_2_mb(structure, tmp_path):
+def test_a_huge_policy_keeps_the_report_under_2_mb_with_every_rule(structure, browser, tmp_path):
     largest = controller_of(structure, outputs=2)
     small = controller_of(Planes.simplest(2), outputs=2)
     model = make_model(largest, lower(small), Origin(learner="test"))
     result = inkloop.report(model, tmp_path / "report.html")
     assert result.path.stat().st_size < 2_000_000
-    assert "inkloop explain prints the rest" in text_of(result)
+    with opened(browser, result.path, PHONE) as (page, _):
+        numbers = page.locator("#words b").all_text_contents()
+        assert numbers == [str(n + 1) for n in range(result.rules)]
+        page.locator("#words summary", has_text=re.compile(f" {result.rules}$")).click()
+        assert page.locator("#words b").last.is_visible()
+        assert page.evaluate(LAYOUT_FAULTS) == []
 
 
 def test_a_replaced_program_is_scored_again(pendulum_file, tmp_path):
