@@ -1,4 +1,4 @@
-"""The fixed loops: 133 after Åström and Hägglund's batch (2004), and 34 of kinds that it lacks."""
+"""The fixed loops: 133 after Åström and Hägglund's batch (2004), and 36 of kinds that it lacks."""
 
 from collections.abc import Iterator
 
@@ -47,7 +47,7 @@ def _added() -> Iterator[Loop]:
         yield _loop("resonant", f"z{damping}", Process(swing, 0.1))
         yield _loop("resonant", f"z{damping}-lag", Process(swing + lags(0.5), 0.3))
     for delay, time in (
-        *((delay, 0) for delay in (0.02, 0.05, 0.1, 0.2, 0.3)),
+        *((delay, 0) for delay in (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)),
         *((0.02, 0.1), (0.1, 0.1), (0.05, 0.3)),
     ):
         yield _loop("unstable", f"L{delay}-T{time}", Process(FALL + lags(time), delay))

@@ -57,8 +57,9 @@ def _process(kind: str, flaw: str, random: Random) -> Process:
 
 def _reversed(loop: Loop) -> Loop:
     """More drive lowers the reading, as with a cooler."""
-    rest = sum(loop.set_points) - loop.sensor.rest
-    return replace(loop, gain=-loop.gain, sensor=replace(loop.sensor, rest=rest))
+    mirror, (low, high) = sum(loop.sensor.range), loop.set_points
+    sensor = replace(loop.sensor, rest=mirror - loop.sensor.rest)
+    return replace(loop, gain=-loop.gain, sensor=sensor, set_points=(mirror - high, mirror - low))
 
 
 def _sometimes(random: Random, chance: float, low: float, high: float) -> float:
