@@ -1,7 +1,6 @@
 """Run a PID or an exported controller against a loop. No code is shared with training."""
 
 import ctypes
-import inspect
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -131,9 +130,8 @@ class Simulator:
 
 def compiled(model: Any) -> ctypes.CDLL:
     """The model's integer program, from its exported C."""
-    force = {"force": True} if "force" in inspect.signature(inkloop.export).parameters else {}
     with tempfile.TemporaryDirectory() as folder:
-        inkloop.export(model, folder, name="loop", **force)
+        inkloop.export(model, folder, name="loop", force=True)
         return _library(SHIM, Path(folder))
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -12,14 +13,16 @@ from pydantic import Field, ValidationError, model_validator
 from inkloop.base.errors import InkloopError
 from inkloop.base.files import FilePath, check_destination, read_file, same_file, write_files
 from inkloop.base.records import Many, Record, first_problem
-from inkloop.base.replacing import FileKind, check_replaceable, write_output
+from inkloop.base.replacing import FileKind, beside, check_replaceable, objection, write_output
 from inkloop.base.seal import MARKER, digest, sealed
 from inkloop.base.shell import command_line
+from inkloop.base.text import one_line
 from inkloop.codegen.gap import FEWEST_POINTS, gap_between
 from inkloop.codegen.ir.ops import LARGEST_VALUE
 from inkloop.codegen.ir.program import Program
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.evaluation.record import Verdict
 from inkloop.trainer.families import StoredStructure
 from inkloop.trainer.plants import is_description
 
@@ -32,20 +35,10 @@ TRAINED_GAP, ANY_GAP = 2.0, 50.0
 and rules, in percent, that `train` never leaves, and that no `--max-error` does."""
 
 
-class Scores(Record):
-    """One program's results on fresh starts, and the baselines' on the same ones."""
-
+@dataclass(frozen=True, kw_only=True)
+class Scores(Verdict):
     hash: str
     """The program that was scored; `compile` may since have replaced it."""
-    scored_episodes: int = Field(ge=1)
-    return_mean: float
-    return_interval: tuple[float, float] | None = None
-    success_rate: float | None = None
-    goal_met: bool | None = None
-    linear_return_mean: float | None = None
-    linear_success_rate: float | None = None
-    idle_return_mean: float | None = None
-    learned: bool | None = None
 
 
 class Origin(Record):
@@ -66,6 +59,10 @@ class Origin(Record):
     """Where the description lies: from the model's folder in a file, and absolute once read."""
     fingerprint: str | None = None
     """That of the plant, if the user wrote it."""
+    code: dict[str, str] = Field(default_factory=dict)
+    """A digest of each Python file that the description ran, by its path from the description."""
+    miss: str | None = None
+    """Why the model may not drive its described plant unless it is forced to."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -93,6 +90,8 @@ class Model(Record):
             raise ValueError("its program and its chain have different signals")
         if (self.program.set_points, self.program.period) != (chain.set_points, chain.period):
             raise ValueError("its program and its chain have different set points or periods")
+        if (self.program.hold.every if self.program.hold else 1) != chain.every:
+            raise ValueError("its program and its chain decide at different steps")
         size, outputs = self.structure.size, len(chain.outputs)
         if len(self.values) != size or any(len(row) != outputs for row in self.values):
             raise ValueError(f"values must be {size} rows of {outputs}")
@@ -147,7 +146,7 @@ def read_model(source: ModelSource, *, to_compile: bool = False) -> Model:
             f"{path} was edited, so its program no longer computes its values; run compile: "
             + command_line("compile", path, ["-o", path])
         )
-    return _with_path(model, _description_path(model.origin, path.resolve().parent))
+    return with_origin(model, path=_description_path(model.origin, path.resolve().parent))
 
 
 def _parsed(raw: bytes, path: Path) -> Model:
@@ -177,6 +176,8 @@ def _parsed(raw: bytes, path: Path) -> Model:
 def _from_format_1(content: dict[str, Any]) -> Model:
     model = Model.model_validate(content | {"format": FORMAT, "compiled_from": ""})
     scores, rules = model.origin.scores, model.structure.rules(np.array(model.values), model.chain)
+    if scores and scores.goal_met is False and is_description(model.origin.plant or ""):
+        model = with_origin(model, miss="it passed a limit in over a tenth of its episodes")
     allowed = TRAINED_GAP if scores and scores.hash == model.hash else ANY_GAP
     if gap_between(rules, model.program, FEWEST_POINTS).rms_pct > allowed:
         return model
@@ -184,20 +185,27 @@ def _from_format_1(content: dict[str, Any]) -> Model:
 
 
 def _description_path(origin: Origin, folder: Path) -> str | None:
-    """Where it was, seen from the model's folder, or else beside the model.
+    """Where it was, seen from the model's folder or one above it, or else beside the model.
 
-    Format 1 has only the path as it was typed, usually in that folder or in one above it.
+    Format 1 has only the path as it was typed, usually in one of those folders.
     """
     if origin.path is None and not is_description(origin.plant or ""):
         return None
     name = origin.path or origin.plant or ""
-    starts = [folder] if origin.path else [folder, *folder.parents]
-    places = [os.path.normpath(start / name) for start in starts]
+    places = [os.path.normpath(start / name) for start in (folder, *folder.parents)]
     return next(filter(os.path.isfile, [*places, str(folder / Path(name).name)]), places[0])
 
 
-def _with_path(model: Model, path: str | None) -> Model:
-    return model.model_copy(update={"origin": model.origin.model_copy(update={"path": path})})
+def with_origin(model: Model, **changes: object) -> Model:
+    return model.model_copy(update={"origin": model.origin.model_copy(update=changes)})
+
+
+def refuse_miss(model: Model, force: bool) -> None:
+    if model.origin.miss is not None and not force:
+        raise InkloopError(
+            f"this model missed its goal: {one_line(model.origin.miss)}. "
+            "Train one that passes, or add --force to use it anyway"
+        )
 
 
 def _is_released_model(content: bytes) -> bool:
@@ -221,12 +229,25 @@ def check_model_destination(path: FilePath | None, *sources: object, base: objec
         check_replaceable(path, MODEL, *sources)
 
 
+def save_model(model: Model, path: FilePath | None, *, base: object = None) -> Path | None:
+    """Returns where it went. A miss never takes the place of another model."""
+    if path is None:
+        return None
+    path = Path(path)
+    if model.origin.miss is not None and path.is_file() and path.stat().st_size:
+        usual = path.with_name(f"{path.stem}.missed{path.suffix}")
+        taken = objection(usual, MODEL) or usual.is_dir() or same_file(usual, base)
+        path = beside(path, "missed") if taken else usual
+    write_model(model, path, base=base)
+    return path
+
+
 def write_model(model: Model, path: FilePath, *, base: object = None) -> None:
     """Write the file whole or not at all, one top-level key to a line. `base` is as above."""
     if model.origin.path is not None:
         with suppress(ValueError):  # Windows has no path from one drive to another.
             relative = os.path.relpath(model.origin.path, Path(path).resolve().parent)
-            model = _with_path(model, Path(relative).as_posix())
+            model = with_origin(model, path=Path(relative).as_posix())
     content = {"format": FORMAT, "generator": MARKER}
     content |= model.model_dump(mode="json", exclude_none=True)
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]

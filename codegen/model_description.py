@@ -6,7 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from inkloop.base.errors import InkloopError
-from inkloop.base.files import FilePath
+from inkloop.base.files import FilePath, read_file
+from inkloop.base.modules import source_digest
 from inkloop.codegen.model import Model
 from inkloop.trainer.controller.chain import Drive
 from inkloop.trainer.controller.signals import Signal
@@ -15,6 +16,7 @@ from inkloop.trainer.rigs.features import set_point_signal
 from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rigs.toml import located, read_rig
 
+MOST_SOURCE = 2**26
 MOST_NEIGHBOURS = 50
 """Files that are read in the search for a description that was renamed."""
 
@@ -41,7 +43,7 @@ def find_description(model: Model) -> str | None:
 
 
 def changed_description(model: Model, *, wiring_only: bool = False) -> str | None:
-    """The description's file, if it no longer says what it did at training."""
+    """The description, or one of its Python files, if it is no longer as it was at training."""
     path, stored = find_description(model), stored_rig(model)
     if path is None or stored is None:
         return None
@@ -51,7 +53,7 @@ def changed_description(model: Model, *, wiring_only: bool = False) -> str | Non
         if not stored.pins:
             stored = stored.model_copy(update={"pins": now.pins, "firmware": now.firmware})
         if _hardware(now) == _hardware(stored) if wiring_only else _same(now, stored):
-            return None
+            return None if wiring_only else _changed_code(model, Path(path).parent)
     return path
 
 
@@ -59,10 +61,12 @@ def refuse_changed(model: Model, *, wiring_only: bool = False) -> None:
     """Someone who has rewired the rig and edited its file must not get the old pins."""
     rewired = changed_description(model, wiring_only=True)
     if path := rewired or (not wiring_only and changed_description(model)):
+        if is_description(path):  # To say at once if --plant would not help.
+            require_same_signals(model, read_rig(path), path)
         what = "pins, counts or limits" if rewired else "dynamics, goal or other settings"
         raise InkloopError(
             f"the {what} in {path} have changed since this model was trained; "
-            f"train again, or add --plant {path} to use the model with them"
+            f"train again, or add --plant {find_description(model)} to use the model with them"
         )
 
 
@@ -104,6 +108,16 @@ def require_same_signals(model: Model, rig: Rig, place: str, *, with_limits: boo
                 trained
             ):
                 raise differs(f"the set point of {trained.name}")
+
+
+def _changed_code(model: Model, folder: Path) -> str | None:
+    """A file that is missing is no evidence of a change: models travel."""
+    for name, known in model.origin.code.items():
+        with suppress(InkloopError, ValueError, OSError):
+            path = folder / name
+            if path.is_file() and source_digest(read_file(path, MOST_SOURCE, "code", "")) != known:
+                return _shown(os.path.normpath(path))
+    return None
 
 
 def _same(rig: Rig, other: Rig) -> bool:

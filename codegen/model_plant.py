@@ -28,10 +28,11 @@ def as_plant(plant: PlantSource) -> Plant:
 def plant_origin(plant: Plant) -> dict[str, Any]:
     """What a model keeps of its plant, as fields of its `Origin`."""
     kept: dict[str, Any] = {"plant": plant.name, "fingerprint": plant.fingerprint}
-    if not is_description(plant.name):
+    if plant.problem is None:
         return kept
-    rig, path = read_rig(plant.name), Path(plant.name)
+    rig, path, functions = plant.problem.rig, Path(plant.name), plant.problem.simulator.functions
     wiring(rig, plant.name)  # A mistake is cheaper before training than after.
+    kept["code"] = functions.sources if functions else {}
     return kept | {"rig": rig.content, "path": str(path.parent.resolve() / path.name)}
 
 
@@ -71,6 +72,8 @@ def plant_if_known(model: Model, plant: PlantSource | None) -> Plant | None:
             f"the model follows set points for {', '.join(wanted)}, but {found.name} has "
             f"{', '.join(offered) or 'none'}; name a plant that matches"
         )
+    if found.problem and model.chain.every != found.problem.every:
+        return found.problem.judged(model.chain.every)
     return found
 
 

@@ -24,7 +24,7 @@ from inkloop.hil.build.elf import Contents, read_contents
 from inkloop.hil.build.install import install, upload_port
 from inkloop.hil.checks import checks
 from inkloop.hil.checks.checks import VECTORS, Plan, Result
-from inkloop.hil.checks.closed_loop import Episode, drive
+from inkloop.hil.checks.closed_loop import Episode, at_every_step, drive
 from inkloop.hil.checks.device import Device, open_device
 from inkloop.hil.checks.golden import (
     GOLDEN,
@@ -40,6 +40,8 @@ from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import Trace
 
 MOST_VECTORS, MOST_SWEEP = 1_000_000, 100_000_000
+GOLDEN_STEPS = 20_000
+"""The most of a described plant's episode that a golden trace keeps."""
 _UNMEASURED = {
     "worst_cycles": "no step was timed: the board has no cycle counter, a step outran it, or no "
     "step check ran; hold that budget on an emulated board",
@@ -118,7 +120,7 @@ class Session:
     ) -> None:
         """Keep closed-loop episodes as a golden trace, unless the chip got them wrong."""
         check_replaceable(path, GOLDEN)
-        recorded = self._drive(episodes, seed, plant)[1]
+        recorded = self._drive(episodes, seed, plant, GOLDEN_STEPS)[1]
         tally = checks.compare_episodes(self.device, Reference(self.model.program), recorded)
         if tally.mismatches:
             raise CheckFailed(f"{path} was not written: {tally.first}")
@@ -131,11 +133,15 @@ class Session:
         return self._repeatable(result, ["--golden", str(path), "--tolerance", str(tolerance)])
 
     def _drive(
-        self, episodes: int, seed: int, plant: PlantSource | None
+        self, episodes: int, seed: int, plant: PlantSource | None, most: int | None = None
     ) -> tuple[Trace, list[Episode]]:
         check_range("episodes", episodes, 1, MOST_EPISODES)
-        found, reference = plant_for(self.model, plant), Reference(self.model.program)
-        return drive(self.device, reference, found, range(seed, seed + episodes))
+        found, reference = (
+            at_every_step(plant_for(self.model, plant)),
+            Reference(self.model.program),
+        )
+        horizon = min(found.horizon, most) if most and found.problem else None
+        return drive(self.device, reference, found, range(seed, seed + episodes), horizon)
 
     def _repeatable(self, result: Result, options: Sequence[str]) -> Result:
         if result.failure is None:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from inkloop.base.errors import InkloopError, unknown
 from inkloop.base.files import FilePath
-from inkloop.codegen.model import Model, ModelSource, read_model
+from inkloop.base.progress import Progress, Status
+from inkloop.base.text import one_line
+from inkloop.codegen.model import Model, ModelSource, read_model, refuse_miss
 from inkloop.codegen.model_description import (
     find_description,
     refuse_changed,
@@ -32,6 +34,19 @@ class Target:
     wiring: Wiring | None
     folder: Path | None
     """Where the description lies, if the user named it. Only then may its code be used."""
+    lost: bool = False
+    """Whether the pins are from the model's copy of a description that was not found."""
+
+    def announce(self, progress: Progress) -> None:
+        """Someone may have rewired the rig since, so say which pins are about to be used."""
+        if self.lost and self.model and self.wiring:
+            pins = (
+                f"{name} on {' and '.join(w.pins)}"
+                for name, w in self.wiring.wires.items()
+                if w.pins
+            )
+            text = f"{self.model.origin.plant} was not found; using the pins of training: "
+            progress(Status(one_line(text + ", ".join(pins))))
 
     @cached_property
     def application(self) -> Application:
@@ -59,11 +74,16 @@ class Target:
 
 
 def open_target(
-    source: ModelSource, plant: FilePath | None = None, *, to_control: bool = False
+    source: ModelSource,
+    plant: FilePath | None = None,
+    *,
+    to_control: bool = False,
+    force: bool = False,
 ) -> Target:
     """`source` is a model, or a description on its own. Nothing that either names is run.
 
-    A model that is `to_control` the rig needs all of its description unchanged, not only its pins.
+    A model that is `to_control` the rig needs all of its description unchanged, not only its pins,
+    and must have met its goal unless it is forced.
     """
     if not isinstance(source, Model) and is_description(str(source)):
         if plant is not None:
@@ -76,6 +96,8 @@ def open_target(
     rig = stored_rig(model, place) if plant is None else None
     if plant is None and ((rig and rig.pins) or to_control):
         refuse_changed(model, wiring_only=not to_control)
+    refuse_miss(model, force or not to_control)
+    lost = plant is None and rig is not None and find_description(model) is None
     if not (rig and rig.pins) and (path := plant or find_description(model)):
         rig, place = read_rig(path), str(path)
     if rig is None or not (rig.pins or plant):
@@ -83,7 +105,7 @@ def open_target(
     found = wiring(rig, place)
     if found.wires:
         require_same_signals(model, rig, place)
-    return Target(model, found, None if plant is None else Path(plant).parent)
+    return Target(model, found, None if plant is None else Path(plant).parent, lost)
 
 
 def description_of(plant: object) -> str | None:

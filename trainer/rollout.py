@@ -76,6 +76,8 @@ class Trace:
     next_readings: Matrix
     watched: Matrix
     """The head of the controller's state after its step."""
+    truths: Matrix
+    """What the plant wrote after its reward."""
 
 
 def run(
@@ -106,12 +108,12 @@ def trace(
     inputs, outputs = plant.readings, len(plant.outputs)
     if starts is not None and starts.shape != (len(seeds), plant.start_size):
         raise InkloopError(f"a start of {plant.name} has {plant.start_size} values")
-    edges = np.cumsum([inputs, outputs, inputs, 1, watch])
+    edges = np.cumsum([inputs, outputs, inputs, 1, plant.truths, watch])
     data = controller.data[None]
     table, logs = _episodes(plant, controller, data, seeds, starts, horizon, watch, edges[-1])
     log = logs[0] if len(logs) == 1 else np.concatenate([np.empty((0, edges[-1])), *logs])
-    readings, actions, after, rewards, watched = np.hsplit(log, edges[:-1])
-    return Trace(Outcomes(table[0]), readings, actions, rewards[:, 0], after, watched)
+    readings, actions, after, rewards, truths, watched = np.hsplit(log, edges[:-1])
+    return Trace(Outcomes(table[0]), readings, actions, rewards[:, 0], after, watched, truths)
 
 
 def _episodes(
@@ -133,7 +135,10 @@ def _episodes(
     interleave = plant.compiled and isinstance(controller.code, CompiledKernel) and not width
     lanes = LANES if interleave else 1
     # The last readings, the actions, then the new readings and the reward: a row of the log.
-    rows, states = np.zeros((lanes, 2 * inputs + outputs + 1)), np.empty((lanes, plant.step.memory))
+    rows, states = (
+        np.zeros((lanes, 2 * inputs + outputs + 1 + plant.truths)),
+        np.empty((lanes, plant.step.memory)),
+    )
     begun, logs = 0, []
     while left := len(members) * len(seeds) - begun:
         log = np.empty((min(left * horizon, SLICE + horizon) if width else 0, width))

@@ -73,12 +73,15 @@ def headers(program: Program, name: str) -> dict[str, str]:
                     slot_bits(slot.low, slot.high),
                     slot_declaration(slot, n),
                 )
-                for n, slot in enumerate(program.slots)
+                for n, slot in program.numbered_slots.items()
             ],
             tables=[
                 (table_name(name, program.tables, number), table, _rows(table))
                 for number, table in enumerate(program.tables)
             ],
+            held=[field(program.numbered_slots[n].stem, n) for n in program.hold.sent]
+            if program.hold
+            else [],
             scaled_in=scaled_in,
             scaled_out=scaled_out,
             inlined=is_inlined(program.policy),

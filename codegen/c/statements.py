@@ -87,6 +87,13 @@ def statements(
             names += [f"{name}[{o}]" for o in range(len(filled))]
             continue
         kind, parts = _TYPES[prover.ranges[filled[0]].kind], [""]
+        if op.code == "exchange":
+            (slot, low, high, _), (at, x) = op.constants, (names[arg] for arg in op.args)
+            element = f"state->{field(op.stem, slot)}[{at}]"
+            lines.append(Statement(f"const {kind} {name} = {element};", op.note))
+            lines.append(Statement(f"{element} = (int{slot_bits(low, high)}_t){x};"))
+            names.append(name)
+            continue
         if op.code == "locate":
             kind, parts = f"inkloop_place{op.constants[1]}_t", [".cell", ".along"]
         elif op.code == "split":
@@ -178,10 +185,13 @@ def slot_bits(low: int, high: int) -> int:
 
 
 def slot_declaration(slot: Slot, number: int) -> str:
-    return f"int{slot_bits(slot.low, slot.high)}_t {field(slot.stem, number)};"
+    length = f"[{slot.length}]" * (slot.length > 1)
+    return f"int{slot_bits(slot.low, slot.high)}_t {field(slot.stem, number)}{length};"
 
 
 def effect(op: Op, x: str, known: Range, prefix: str) -> str:
+    if op.code == "wait":
+        return f"if ({x}) return {prefix}_hold(state, out);"
     if op.code == "store":
         slot, low, high = op.constants
         return f"state->{field(op.stem, slot)} = (int{slot_bits(low, high)}_t){x};"

@@ -13,6 +13,7 @@ from inkloop.codegen.ir.ops import (
     LOWEST,
     ONE,
     SPLIT_WORDS,
+    WAITING,
     Block,
     Code,
     Kind,
@@ -186,6 +187,11 @@ def operate(code: int, op: Operands, words: Words, r: Words) -> int:
         r[to] = ((r[a] >> 16) + (weight >> 1)) // weight if weight else 0
     elif code == Code.WALK:
         _walk(op, words, r)
+    elif code == Code.EXCHANGE:
+        r[to], r[~(c + r[a])] = r[~(c + r[a])], r[b]
+    elif code == Code.WAIT:
+        r[to] = r[a]
+        return WAITING if r[a] else 0
     else:
         r[to] = _chain(code, a, b, c, r)
         if code == Code.CHECK and r[to] != r[a]:

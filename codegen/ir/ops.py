@@ -21,9 +21,12 @@ CURVE_SPANS = 128
 SPLIT_WORDS = 6
 LITERALS = ("const", "share", "empty")
 """Operations that compute nothing."""
-EFFECTS = ("store", "check")
+EFFECTS = ("store", "check", "wait")
 """Operations that are run for what they do. Each passes its argument on."""
 FAULT_NAN, FAULT_RANGE = 1, 2
+WAITING = -1
+"""In place of a fault: this step only holds the outputs."""
+MAX_SLOT_LENGTH = 255
 
 Cells = Literal["word", "byte", "slope"]
 Stem = Annotated[str, Field(pattern=r"^[a-z]{1,16}$")]
@@ -79,6 +82,8 @@ class Code(IntEnum):
     WRAP = auto()
     SIGN = auto()
     CHOOSE = auto()
+    EXCHANGE = auto()
+    WAIT = auto()
 
 
 class Op(NamedTuple):
@@ -107,6 +112,20 @@ class Slot(Record):
     note: str = ""
     cleared: bool = False
     """Whether a fault puts it back to zero."""
+    length: int = Field(default=1, ge=1, le=MAX_SLOT_LENGTH)
+    """More than one makes it an array, which takes that many slot numbers."""
+
+
+class Hold(Record):
+    """The slots of a program that decides at only one step in `every`."""
+
+    every: int = Field(ge=2)
+    countdown: int
+    """The steps that are left to wait."""
+    sent: Many[int]
+    """What a step that waits gives each output, less its safe counts."""
+    decided: Many[int]
+    """The same once any slew limit has been met, by the next decision."""
 
 
 class Table(Record):

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from itertools import accumulate
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from inkloop.base.records import Many, Record
-from inkloop.codegen.ir.ops import MAX_OPS, Block, Slot, Table
+from inkloop.codegen.ir.ops import MAX_OPS, Block, Hold, Slot, Table
 from inkloop.codegen.ir.proof import prove
 from inkloop.codegen.ir.units import conversion
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
@@ -35,6 +36,7 @@ class Program(Record):
     set_points: Many[Signal] = Field(default=(), max_length=MAX_INPUTS)
     slots: Many[Slot] = Field(default=(), max_length=8 * MAX_INPUTS)
     """The state. It begins with each set point, less its initial counts."""
+    hold: Hold | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -57,17 +59,47 @@ class Program(Record):
 
     def _check_state(self) -> None:
         """Each store stays within its slot's bounds, so each recall may rely on them."""
-        slots = {(slot.stem, n, slot.low, slot.high) for n, slot in enumerate(self.slots)}
+        slots = {(s.stem, n, s.low, s.high, s.length) for n, s in self.numbered_slots.items()}
         for name, block, _ in self.blocks:
             for op in block.ops:
                 if op.code == "check" and name != "sense":
                     raise ValueError("only readings can be checked")
-                kept = op.code in ("recall", "store")
-                if kept and (name == "policy" or (op.stem, *op.constants) not in slots):
+                if op.code == "wait" and (name != "sense" or self.hold is None):
+                    raise ValueError("only a program that holds its outputs can wait")
+                kept = op.code in ("recall", "store", "exchange")
+                use = (op.stem, *op.constants, 1)[:5]
+                array = op.code == "exchange"
+                if kept and (name == "policy" or use not in slots or array != (use[-1] != 1)):
                     raise ValueError(f"the overflow proof fails: {name} misuses a slot")
         set_points = [(c.low - c.rest, c.high - c.rest) for c in map(conversion, self.set_points)]
         if set_points != [(slot.low, slot.high) for slot in self.slots[: len(set_points)]]:
             raise ValueError("the overflow proof fails: a set point does not fit its slot")
+        if any(
+            slot.length > 1 and (n < len(set_points) or slot.cleared)
+            for n, slot in enumerate(self.slots)
+        ):
+            raise ValueError("an array is neither a set point nor cleared")
+        if self.hold is not None:
+            self._check_hold(self.hold)
+
+    def _check_hold(self, hold: Hold) -> None:
+        singles = {n: slot for n, slot in self.numbered_slots.items() if slot.length == 1}
+        fits = hold.countdown in singles and len(hold.sent) == len(hold.decided) == len(
+            self.outputs
+        )
+        for scale, *numbers in zip(
+            map(conversion, self.outputs), hold.sent, hold.decided, strict=False
+        ):
+            for slot in map(singles.get, numbers):
+                bounds = slot and (slot.low + scale.rest, slot.high + scale.rest)
+                fits = fits and bounds == (scale.low, scale.high)
+        if not fits:
+            raise ValueError("the overflow proof fails: a held output does not fit its slot")
+
+    @property
+    def numbered_slots(self) -> dict[int, Slot]:
+        numbers = accumulate((slot.length for slot in self.slots), initial=0)
+        return dict(zip(numbers, self.slots, strict=False))
 
     @property
     def features(self) -> int:

@@ -144,6 +144,13 @@ def _check(_: Prover, x: Range, low: int, high: int) -> list[Range]:
     return [Range(x.kind, *(_clamp(_clamp(end, low, high), *x[1:]) for end in x[1:]))]
 
 
+def _exchange(prover: Prover, at: Range, x: Range, *constants: int) -> list[Range]:
+    slot, low, high, length = constants
+    _store(prover, x, slot, low, high)
+    _need(at.low >= 0 and at.high < length, "it can reach outside its array")
+    return _number(low, high)
+
+
 def _times(_: Prover, x: Range, factor: int) -> list[Range]:
     _need(0 <= factor < ONE, "its factor is out of range")
     return _number(*(end * factor + 0x8000 >> 16 for end in x[1:]))
@@ -278,6 +285,8 @@ _RULES: dict[str, tuple[str, int, Callable[..., list[Range]]]] = {
     "walk": ("", 4, _walk),
     "recall": ("", 3, lambda _, slot, low, high: _number(low, high)),
     "store": ("n", 3, _store),
+    "exchange": ("vn", 4, _exchange),
+    "wait": ("n", 0, lambda _, x: [x]),
     "check": ("n", 2, _check),
     "plus": ("nn", 0, lambda _, a, b: _number(a.low + b.low, a.high + b.high)),
     "minus": ("nn", 0, lambda _, a, b: _number(a.low - b.high, a.high - b.low)),

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.base.errors import InkloopError
 from inkloop.codegen.ir.interpreter import COMPILED, clamp, execute, pack
-from inkloop.codegen.ir.ops import FAULT_NAN, FAULT_RANGE, HIGHEST, LOWEST
+from inkloop.codegen.ir.ops import FAULT_NAN, FAULT_RANGE, HIGHEST, LOWEST, WAITING
 from inkloop.codegen.ir.program import Program
-from inkloop.codegen.ir.units import conversion
+from inkloop.codegen.ir.units import conversion, set_point_conversion
 from inkloop.trainer.controller.signals import MAX_INPUTS
 from inkloop.trainer.kernel import (
     RESERVED,
@@ -29,10 +29,11 @@ from inkloop.trainer.kernel import (
 # A row passes through these stages, or a run of them.
 TO_COUNTS, SENSE, POLICY, DRIVE, TO_UNITS = range(5)
 # The data: the width of a row before each stage and after the last, then each block's bounds,
-# where the conversions lie, how many set points and slots there are, and which slots a fault
-# clears. It is integers, but for the conversions.
-WIDTHS, BOUNDS, CONVERSIONS, SET_POINTS, SLOT_COUNT, HEADER = 0, 6, 12, 13, 14, 15
-LOW, HIGH, REST, ORIGIN, GAIN, STEP, TURN, LEAST, MOST, CONVERSION = range(10)
+# where the conversions lie, how many set points and slots there are, where a program that waits
+# lists its slots, whether it skips the waiting, and which slots a fault clears.
+# It is integers, but for the conversions.
+WIDTHS, BOUNDS, CONVERSIONS, SET_POINTS, SLOT_COUNT, HOLD, SKIPS, HEADER = 0, 6, *range(12, 18)
+LOW, HIGH, REST, ORIGIN, GAIN, STEP, TURN, LEAST, MOST, COARSE, CONVERSION = range(11)
 # The state opens with the features, as a float controller's does. Zeros after them ask for one
 # row through every stage, with the set points after the readings, which is what a rollout needs.
 BY_HAND = RESERVED + MAX_INPUTS
@@ -46,22 +47,28 @@ _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 class Reference:
     """One running copy of a program."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, every_step: bool = False) -> None:
+        """`kernel` makes a decision at each call, unless it is to be called at `every_step`."""
         self.program = program
         self._widths = [len(program.inputs), *(n for _, _, n in program.blocks)]
         self._widths += [len(program.outputs)] * 2
         words, registers = [*self._widths, *[0] * (SET_POINTS - BOUNDS)], 0
-        words += [len(program.set_points), len(program.slots), *(s.cleared for s in program.slots)]
+        cleared = [slot.cleared for slot in program.slots for _ in range(slot.length)]
+        self._slots, hold = len(cleared), program.hold
+        words += [len(program.set_points), self._slots, 0, not every_step, *cleared]
+        if hold is not None:
+            words[HOLD] = len(words)
+            words += [hold.countdown, *hold.sent, *hold.decided]
         for number, (_, block, arguments) in enumerate(program.blocks):
             start, end, needed = pack(block, arguments, program.tables, words)
             words[BOUNDS + 2 * number : BOUNDS + 2 * number + 2] = start, end
             registers = max(registers, needed)
         words[CONVERSIONS] = len(words)
-        signals = *program.inputs, *program.outputs, *program.set_points
-        scales = [vars(conversion(signal)).values() for signal in signals]
-        floats = [number for scale in scales for number in scale]
+        scales = [*map(conversion, (*program.inputs, *program.outputs))]
+        scales += map(set_point_conversion, program.set_points)
+        floats = [number for scale in scales for number in vars(scale).values()]
         data = np.concatenate([np.array(words, dtype=np.int64).view(np.float64), floats])
-        self.kernel = Kernel(_run, data, SLOTS + len(program.slots) + registers)
+        self.kernel = Kernel(_run, data, SLOTS + self._slots + registers)
         """`step_float`, for rollouts."""
         self._state = np.zeros(self.kernel.memory)
         self.reset()
@@ -85,7 +92,7 @@ class Reference:
         if 0 <= index < len(self.program.set_points):
             scale, slot = (
                 conversion(self.program.set_points[index]),
-                len(self.program.slots) - 1 - index,
+                self._slots - 1 - index,
             )
             self._state.view(np.int64)[SLOTS + slot] = (
                 clamp(counts, scale.low, scale.high) - scale.rest
@@ -94,7 +101,9 @@ class Reference:
     def set_point_counts(self, index: int, value: float) -> int:
         """The counts of a set point that is given in its units."""
         with np.errstate(over="ignore"):
-            return _counts(value, list(vars(conversion(self.program.set_points[index])).values()))
+            return _counts(
+                value, [*vars(set_point_conversion(self.program.set_points[index])).values()]
+            )
 
     def step(self, counts: ArrayLike) -> tuple[int, Integers]:
         """The fault code and the output counts, for one row of input counts."""
@@ -154,7 +163,9 @@ class Reference:
 
 def _counts(reading: float, scale: Pointer) -> int:
     """See `units.Conversion`. NaN gives some count or other."""
-    past = np.float32(reading) - np.float32(scale[ORIGIN])
+    past = np.float32(
+        (reading if scale[COARSE] else np.float64(np.float32(reading))) - scale[ORIGIN]
+    )
     number = np.float64(past * np.float32(scale[GAIN]))
     number += 0.5 if number > 0.0 else -0.5
     if scale[TURN]:
@@ -188,8 +199,11 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
     for k in range(0 if rows or state[BY_HAND] else words[SET_POINTS]):
         scale = at(scales, CONVERSION * (width + results + k))
         r[~k] = _counts(given[width + k], scale) - int(scale[REST])
+    hold, skips = words[HOLD], words[HOLD] and words[SKIPS] and not state[BY_HAND]
     for _ in range(rows or 1):
         fault = 0
+        if skips:
+            r[~words[hold]] = 0
         for i in range(width):
             if first == TO_COUNTS:
                 scale = at(scales, CONVERSION * i)
@@ -211,6 +225,11 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
             fault = execute(words, words[BOUNDS + 2 * stage - 2], end, r)
             for i in range(words[WIDTHS + stage + 1]):
                 wires[i] = r[words[end + i]]
+        if fault == WAITING or (skips and not fault):
+            for i in range(results):
+                rest = scales[CONVERSION * (words[WIDTHS] + i) + REST]
+                wires[i] = r[~words[hold + 1 + i + (results if skips else 0)]] + int(rest)
+            fault = 0
         for slot in range(words[SLOT_COUNT] if fault and last else 0):
             r[~slot] *= not words[HEADER + slot]
         for i in range(results):

@@ -1,7 +1,7 @@
 """The 32-bit float constants that turn a signal's units into its counts, and back."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Conversion:
     least: float = -math.inf
     most: float = math.inf
     """The valid readings. Those of a signal with a turn are checked in counts alone."""
+    coarse: bool = False
+    """Whether Python subtracts the origin before it rounds a reading to float32. For a reading
+    that is a float32 already, the result is the same."""
 
 
 def conversion(signal: Signal) -> Conversion:
@@ -54,7 +57,15 @@ def conversion(signal: Signal) -> Conversion:
             break
         step = np.nextafter(step, np.float32(0))
     least, most = map(_single, signal.valid or (-math.inf, math.inf))
-    return Conversion(low, high, rest, float(origin), _single(gain), float(step), 0, least, most)
+    return Conversion(
+        low, high, rest, float(origin), _single(gain), float(step), 0, least, most, signal.coarse
+    )
+
+
+def set_point_conversion(signal: Signal) -> Conversion:
+    """The chip takes set points in counts, so their origin need not be a float32."""
+    scale = conversion(signal)
+    return replace(scale, origin=signal.to_units(scale.rest)) if scale.coarse else scale
 
 
 def valid_counts(signal: Signal) -> tuple[int, int]:

@@ -9,10 +9,12 @@ from functools import lru_cache
 
 from inkloop.base.errors import InkloopError
 from inkloop.codegen.ir.builder import Builder
-from inkloop.codegen.ir.ops import HIGHEST, LOWEST, ONE, Block, Slot
+from inkloop.codegen.ir.ops import HIGHEST, LOWEST, ONE, Block, Hold, Slot
 from inkloop.codegen.ir.units import conversion, valid_counts
 from inkloop.codegen.lower.quantities import ROOM, Arithmetic, Quantity
-from inkloop.trainer.controller.chain import RAMP, SATURATED, Chain, Drive, Feature
+from inkloop.codegen.lower.reference_model import Followed, follow
+from inkloop.codegen.lower.state import Stateful
+from inkloop.trainer.controller.chain import RAMP, SATURATED, Chain, Drive, Feature, names
 from inkloop.trainer.controller.signals import INT16, Signal
 
 FINE = 2**11
@@ -24,6 +26,7 @@ class LoweredChain:
     sense: Block
     drive: Block
     slots: tuple[Slot, ...]
+    hold: Hold | None
 
 
 @lru_cache(maxsize=8)
@@ -31,7 +34,8 @@ def lower_chain(chain: Chain) -> LoweredChain:
     """The search for a program lowers one chain many times over."""
     try:
         lowering = _Lowering(chain)
-        return LoweredChain(lowering.sense(), lowering.drive(), tuple(lowering.slots))
+        sense, drive = lowering.sense(), lowering.drive()
+        return LoweredChain(sense, drive, tuple(lowering.slots.values()), lowering.hold())
     except (ValueError, ArithmeticError) as error:
         raise InkloopError(
             f"the signal chain does not fit 32-bit integers ({str(error).splitlines()[0]}); give "
@@ -39,47 +43,23 @@ def lower_chain(chain: Chain) -> LoweredChain:
         ) from None
 
 
-class _Lowering:
+class _Lowering(Stateful):
     """Every slot starts at zero, so set points and outputs are kept as offsets from their rest."""
 
     def __init__(self, chain: Chain) -> None:
-        self.chain, self.period = chain, chain.period or 1.0
-        self.b = Arithmetic(len(chain.inputs))
-        self.slots: list[Slot] = []
+        self.chain, self.period = chain, chain.interval
+        super().__init__(len(chain.inputs))
         self.signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
         self.values: dict[str, Quantity] = {}
         self.changes: dict[str, int] = {}
         self.moved: dict[int, int] = {}
         self.sides: dict[int, int] = {}
+        self.models: dict[str, Followed] = {}
         self.drives = chain.drives or (Drive(),) * len(chain.outputs)
         for signal in chain.set_points:
             scale = conversion(signal)
             note = f"the set point of {signal.name}, less {scale.rest} counts"
             self.slot("aim", scale.low - scale.rest, scale.high - scale.rest, note)
-
-    def slot(self, stem: str, low: int, high: int, note: str, cleared: bool = False) -> int:
-        slot = Slot(stem=stem, low=min(low, 0), high=max(high, 0), note=note, cleared=cleared)
-        if slot not in self.slots:
-            self.slots.append(slot)
-        return self.slots.index(slot)
-
-    def recall(self, number: int) -> int:
-        slot = self.slots[number]
-        return self.b.op("recall", slot.stem, [], number, slot.low, slot.high)
-
-    def store(self, number: int, x: int) -> None:
-        slot = self.slots[number]
-        self.b.op("store", slot.stem, [x], number, slot.low, slot.high)
-
-    def swap(self, stem: str, x: int, note: str, cleared: bool = False) -> int:
-        """Keep a register for the next step, and return what the last step kept."""
-        slot = self.slot(stem, *self.b.ranges[x][1:], note, cleared)
-        before = self.recall(slot)
-        self.store(slot, x)
-        return before
-
-    def started(self) -> int:
-        return self.swap("started", self.b.const(1), "whether the last step ran", cleared=True)
 
     def sense(self) -> Block:
         b, chain = self.b, self.chain
@@ -99,6 +79,16 @@ class _Lowering:
             self.values[signal.name] = (
                 q if signal.per_count else b.clamped(q, signal.low, signal.high)
             )
+        if chain.every > 1:
+            self.wait()
+        for model in chain.models:
+            output = chain.outputs[names(chain.outputs).index(model.output)]
+            signal, target = self.signals[model.of], self.set_point(model.of)
+            middle = chain.set_points[names(chain.set_points).index(model.of)].centre
+            reading = self.within_range(model.of)
+            self.models[model.of] = follow(
+                self, model, signal, output, reading, target, middle, chain.share(model)
+            )
         results = []
         for number, feature in enumerate(chain.specs):
             signal = feature.signal
@@ -109,6 +99,48 @@ class _Lowering:
             self.values.setdefault(signal.name, b.clamped(q, signal.low, signal.high))
         return b.block(results)
 
+    def wait(self) -> None:
+        """Most steps end here. An output with a slew limit moves on towards its last decision."""
+        b = self.b
+        for o, (signal, drive) in enumerate(zip(self.chain.outputs, self.drives, strict=True)):
+            if drive.slew:
+                b.note = f"{signal.name}: by at most {drive.slew:g} a second"
+                bits, most, safe = self.slewing(o)
+                wanted, slot = self.previous(signal.name).register, self.slots[self.moved[o]]
+                ramp = self.slot("ramp", slot.low, slot.high, f"{signal.name}, on its way", True)
+                step, before = most // self.chain.every, self.recall(ramp)
+                x = b.plus(before, b.limit(b.minus(wanted, before), -step, step))
+                self.store(ramp, x := b.limit(x, slot.low, slot.high))
+                self.keep(o, "sent", _counts(b, b.raised(b.shift(x, -bits), safe), signal))
+        b.note = f"Decide at one step in {self.chain.every}"
+        left = self.recall(self.countdown())
+        again = b.choose(left, b.raised(left, -1), b.const(self.chain.every - 1))
+        self.store(self.countdown(), b.limit(again, 0, self.chain.every - 1))
+        b.op("wait", "waiting", [left])
+
+    def countdown(self) -> int:
+        return self.slot("countdown", 0, self.chain.every - 1, "steps until a decision", True)
+
+    def held(self, o: int, stem: str) -> int:
+        signal = self.chain.outputs[o]
+        stem, scale = stem if self.drives[o].slew else "sent", conversion(signal)
+        note = f"{signal.name}, less {scale.rest} counts"
+        return self.slot(stem, scale.low - scale.rest, scale.high - scale.rest, note, True)
+
+    def keep(self, o: int, stem: str, counts: int) -> None:
+        self.store(
+            self.held(o, stem), self.b.raised(counts, -conversion(self.chain.outputs[o]).rest)
+        )
+
+    def hold(self) -> Hold | None:
+        if self.chain.every == 1:
+            return None
+        sent, decided = (
+            tuple(self.held(o, stem) for o in range(len(self.drives)))
+            for stem in ("sent", "decided")
+        )
+        return Hold(every=self.chain.every, countdown=self.countdown(), sent=sent, decided=decided)
+
     def reading(self, x: int, signal: Signal) -> Quantity:
         b, name = self.b, signal.name
         if not signal.per_count:
@@ -118,7 +150,9 @@ class _Lowering:
         b.note = f"{name}: an encoder, differenced modulo 65536"
         change = b.wrap(b.minus(x, self.swap("count", x, f"the last count of {name}")), LOWEST, ONE)
         zeroed = self.swap("zeroed", b.const(1), "whether the encoders have been read")
-        change = self.changes[name] = b.choose(zeroed, change, b.const(0))
+        change = b.choose(zeroed, change, b.const(0))
+        if self.chain.every == 1:
+            self.changes[name] = change
         low, high = -ROOM, ROOM
         if signal.wraps:
             low = round(min(signal.low / signal.per_count, signal.high / signal.per_count))
@@ -138,6 +172,7 @@ class _Lowering:
         if feature.kind == "rate":
             return self.filtered(self.rate(feature.of), feature)
         sources = {"error": self.error, "previous": self.previous, "set_point": self.set_point}
+        sources["feedforward"] = lambda name: self.models[name].drive
         q = sources.get(feature.kind, self.values.__getitem__)(feature.of)
         return self.filtered(b.clamped(q, signal.low, signal.high), feature)
 
@@ -149,7 +184,9 @@ class _Lowering:
 
     def error(self, name: str) -> Quantity:
         b, q, signal = self.b, self.values[name], self.signals[name]
-        if any(set_point.name == name for set_point in self.chain.set_points):
+        if name in self.models:
+            wanted, rest = self.models[name].reference, 0.0
+        elif any(set_point.name == name for set_point in self.chain.set_points):
             set_point = self.set_point(name)
             q = b.refined(q, set_point.unit)
             wanted, rest = b.converted(set_point, q.unit, q.offset, -ROOM, ROOM), 0.0
@@ -242,14 +279,19 @@ class _Lowering:
         return Quantity(self.recall(self.moved[o]), unit, signal.safe)
 
     def slewing(self, o: int) -> tuple[int, int, int]:
-        """Bits below an action's own, the slew limit in those, and the safe value as an action."""
+        """Bits below an action's own, the slew of one decision in those, and the safe action."""
         signal, slew = self.chain.outputs[o], self.drives[o].slew
         if signal.discrete:
             return 0, ONE, round(signal.safe)
         action = Quantity(0, signal.half_width / -LOWEST, signal.centre)
-        most = min(slew * self.period / action.unit, ONE) if slew else ONE
+        every = self.chain.every
+        most = min(slew * self.period / every / action.unit, ONE) if slew else ONE
         bits = 0 if most >= 1024 else 8 if most >= 4 else 13
-        return bits, max(int(most * 2**bits), 1), min(round(action.place(signal.safe)), HIGHEST)
+        return (
+            bits,
+            min(every * max(int(most * 2**bits), 1), ROOM),
+            min(round(action.place(signal.safe)), HIGHEST),
+        )
 
     def drive(self) -> Block:
         self.b = Arithmetic(len(self.chain.outputs))
@@ -280,6 +322,13 @@ class _Lowering:
             )
             same = b.plus(side, self.recall(self.sides[o]))
             self.store(self.sides[o], b.choose(same, side, b.const(0)))
+        for model in self.chain.models:
+            if model.output == signal.name:
+                self.store(self.models[model.of].asked, o)
+        if self.chain.every > 1:
+            self.keep(o, "decided", counts)
+            if self.drives[o].slew:
+                return b.raised(self.recall(self.held(o, "sent")), conversion(signal).rest)
         return counts
 
     def past_dead_band(self, o: int) -> int:

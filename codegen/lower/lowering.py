@@ -55,4 +55,5 @@ def lower(
         drive=around.drive,
         set_points=chain.set_points,
         slots=around.slots,
+        hold=around.hold,
     )

@@ -13,7 +13,7 @@ from inkloop.codegen.ir.ops import EFFECTS, LITERALS, ONE, Block, Kind, Op, Tabl
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.proof import Prover, Range, walked_cells
 
-CHAIN = (*COMPUTED, *EFFECTS)
+CHAIN = (*COMPUTED, *EFFECTS, "exchange")
 """Operations that are charged twice on 32 bits."""
 
 
@@ -93,6 +93,8 @@ _PRICES = {
     "recall": ((5, 8), (2, 4), (1, 4), (1, 4)),
     "store": ((5, 8), (2, 4), (1, 4), (1, 4)),
     "check": ((9, 30), (6, 24), (6, 26), (6, 26)),
+    "exchange": ((24, 36), (6, 14), (5, 16), (6, 16)),
+    "wait": ((8, 36), (4, 20), (4, 20), (4, 20)),
     "plus": ((4, 7), (2, 5), (2, 5), (2, 5)),
     "minus": ((4, 7), (2, 5), (2, 5), (2, 5)),
     "times": ((34, 56), (8, 20), (6, 20), (7, 20)),

@@ -50,6 +50,8 @@ class Search:
     ) -> None:
         rng = np.random.default_rng(seed)
         self.budget, self.notes = budget, dict[Candidate, str | None]()
+        if plant is not None and plant.problem:
+            plant = plant.problem.training(controller.chain.every)
         untried = plant is not None and steps < fewest_steps(plant)
         self._trials = (
             Trials(plant, lower(controller), rng, steps) if plant and not untried else None

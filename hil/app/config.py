@@ -17,7 +17,7 @@ from inkloop.hil.build import cache
 from inkloop.hil.build.project import project_ini
 from inkloop.hil.link.protocol import BAUD
 from inkloop.trainer.controller.signals import Signal
-from inkloop.trainer.rigs.features import dead_time, design
+from inkloop.trainer.rigs.features import dead_time, rough_settle, tracked
 from inkloop.trainer.rigs.pins import Wiring
 from inkloop.trainer.rigs.schema import RigError, check_name
 from inkloop.trainer.rigs.toml import located
@@ -146,18 +146,18 @@ def application(
     rig, options = wiring.rig, wiring.options
     with located(wiring.place):
         _require_enough(wiring)
-        designed = design(rig)
+        settle = rough_settle(rig)
         sensors = tuple(_sensor(wiring, signal) for signal in wiring.inputs)
         limits = {name: _limit(wiring, name, features) for name in options.limits if program}
     encoders = [name for name, sensor in rig.inputs.items() if sensor.per_count]
-    tracked = [name for name in designed.weights if name in rig.inputs]
-    watched = encoders or tracked or list(rig.inputs)
+    followed = [name for name in tracked(rig) if name in rig.inputs]
+    watched = encoders or followed or list(rig.inputs)
     actuators = tuple(
         _actuator(wiring, program, signal, watched[min(o, len(watched) - 1)])
         for o, signal in enumerate(wiring.outputs)
     )
     known = rig.dynamics or rig.goal.settle or encoders
-    usual = max(designed.settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
+    usual = max(settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
     stall, hang = options.stall or usual, options.hang or min(max(2 * rig.period, 0.04), 2.0)
     reaches = tuple(_reach(wiring, signal) for signal in wiring.outputs)
     made = Application(wiring, program, sensors, actuators, reaches, limits, stall, hang)

@@ -99,6 +99,7 @@ def open_loop(
     if firmware == "app" and target.model is None:
         raise InkloopError("a description has no controller; give a model from inkloop train")
     app, settings, simulation = target.application, Settings(baud), None
+    target.announce(progress)
     with ExitStack() as stack:
         if board is None:
             port = port or ports.only_port()

@@ -18,6 +18,7 @@ from inkloop.codegen.ir.units import valid_counts
 from inkloop.hil.checks import vectors
 from inkloop.hil.checks.closed_loop import (
     Episode,
+    at_every_step,
     drive,
     fresh_in_python,
     fresh_on_chip,
@@ -162,12 +163,14 @@ def closed_loop(trial: Trial) -> Tally:
     """Every step must match, and so must the plant's whole trace under the two controllers."""
     plant, device = trial.plan.plant, trial.device
     assert plant
+    plant = at_every_step(plant)
     first = EVAL_SEED + trial.plan.seed
     seeds, horizon = range(first, first + trial.plan.episodes), min(plant.horizon, LOOP_STEPS)
     on_chip, episodes = drive(device, trial.reference, plant, seeds, horizon)
     tally = compare_episodes(device, trial.reference, episodes)
 
-    in_python, again = (trace(plant, trial.reference.kernel, seeds, horizon=horizon) for _ in "12")
+    kernel = Reference(trial.reference.program, every_step=True).kernel
+    in_python, again = (trace(plant, kernel, seeds, horizon=horizon) for _ in "12")
     # A plant that does not repeat itself has no one trace to compare with.
     parted = same_trace(in_python, again) and not same_trace(in_python, on_chip)
     return Tally(tally.vectors, 1) if parted and not tally.mismatches else tally

@@ -24,6 +24,11 @@ class Episode:
     results: Integers
 
 
+def at_every_step(plant: Plant) -> Plant:
+    """The chip is called at each period, also where a simulation skips to the next decision."""
+    return plant.problem.judged(1) if plant.problem else plant
+
+
 def drive(
     device: Device,
     reference: Reference,

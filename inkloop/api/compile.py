@@ -12,12 +12,16 @@ from inkloop.codegen.model import (
     check_model_destination,
     make_model,
     read_model,
-    write_model,
+    save_model,
+    with_origin,
 )
-from inkloop.codegen.model_plant import PlantSource, plant_if_known
+from inkloop.codegen.model_description import require_same_signals
+from inkloop.codegen.model_plant import PlantSource, plant_if_known, plant_origin
+from inkloop.codegen.model_verdict import judged_if_described
 from inkloop.codegen.optimize.choice import Choice, best_program
 from inkloop.codegen.optimize.search import FORM_NAMES, Budget
 from inkloop.hil.boards import find_board
+from inkloop.trainer.evaluation.record import Comparison
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Compiled(Choice):
     plant: str | None
     """The plant on which the choice was checked."""
     ram_bytes: int = 0
+    goal_met: bool | None = None
+    miss: str | None = None
+    control: Comparison | None = None
+    """On a described plant, these three are as in the verdict of `train`."""
 
 
 def compile(
@@ -53,12 +61,17 @@ def compile(
     found, controller = plant_if_known(stored, plant), stored.controller
     choice = best_program(controller, budget, found, None, seed, progress)
     made = make_model(controller, choice.program, stored.origin)
-    if output is not None:
-        write_model(made, output, base=model)
+    if found and found.problem:  # The verdict is to be on this plant, as it is now.
+        require_same_signals(stored, found.problem.rig, found.name)
+        made = with_origin(made, **plant_origin(found))
+    made, verdict = judged_if_described(made, found, progress)
     return Compiled(
         **vars(choice),
         model=made,
-        path=None if output is None else Path(output),
+        path=save_model(made, output, base=model),
+        goal_met=verdict.goal_met,
+        miss=verdict.miss,
+        control=verdict.control,
         hash=made.hash,
         plant=found.name if found else None,
     )

@@ -20,13 +20,14 @@ def connect(
     plant: FilePath | None = None,
     keep: bool = False,
     baud: int = BAUD,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Iterator[Connection]:
     """Flash the app onto `board`, or use what is on `port`. This does not arm it.
 
     Leaving the `with` block disarms it, unless it is to `keep` running and nothing was raised.
     """
-    target = open_target(model, plant, to_control=True)
+    target = open_target(model, plant, to_control=True, force=force)
     with open_loop(target, "app", board, port, baud, progress, real_time=True) as connection:
         yield connection
         if not keep:

@@ -12,7 +12,7 @@ from inkloop.base.seal import owner_tag, sealed, tag
 from inkloop.codegen.c.names import identifier
 from inkloop.codegen.c.packages import FORMATS
 from inkloop.codegen.fll import engine
-from inkloop.codegen.model import Model, ModelSource, read_model
+from inkloop.codegen.model import Model, ModelSource, read_model, refuse_miss
 from inkloop.codegen.model_description import check_exportable
 
 _SOURCE = FileKind("an exported file", b"")
@@ -50,15 +50,18 @@ def export(
     name: str | None = None,
     format: str = "c",
     plant: FilePath | None = None,
+    force: bool = False,
 ) -> Exported:
     """Write into the folder `output`. `name`, the C prefix, defaults to the model file's stem.
 
     `plant` is the model's description, which must be named if it has changed since training.
+    `force` exports a model that missed its goal.
     """
     if format not in WRITERS:
         raise unknown("format", format, WRITERS)
     stored = read_model(model)
     check_exportable(stored, plant)
+    refuse_miss(stored, force)
     given = name or ("controller" if isinstance(model, Model) else Path(model).stem)
     prefix, files, kept = identifier(given), {}, []
     for part, text in WRITERS[format](stored, prefix).items():

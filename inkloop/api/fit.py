@@ -17,11 +17,19 @@ from inkloop.base.progress import Progress, quiet
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.chain import lower_chain
-from inkloop.codegen.model import Model, Origin, check_model_destination, make_model, write_model
+from inkloop.codegen.model import (
+    Model,
+    Origin,
+    check_model_destination,
+    make_model,
+    save_model,
+)
 from inkloop.codegen.model_plant import PlantSource, as_plant, plant_origin
+from inkloop.codegen.model_verdict import judged_if_described
 from inkloop.codegen.optimize.choice import best_program
 from inkloop.trainer.controller.chain import normalise
 from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.evaluation.record import Comparison
 from inkloop.trainer.evaluation.score import score_until
 from inkloop.trainer.families import FAMILIES, size_limits
 from inkloop.trainer.fit.examples import examples_of, hold_out
@@ -79,6 +87,10 @@ class Fitted:
     form: str
     rules: int
     cells: int | None = None
+    goal_met: bool | None = None
+    miss: str | None = None
+    control: Comparison | None = None
+    """On a described plant, these three are as in the verdict of `train`."""
 
 
 def fit(
@@ -137,9 +149,10 @@ def fit(
     worst = max(miss.rms_pct for miss in errors)
     facts: dict[str, Any] = {"rows": rows, "holdout_rms_pct": float(f"{worst:.4g}")}
     origin = Origin(learner=learner, seed=seed, facts=facts, **of_plant)
-    model = make_model(controller, choice.program, origin)
-    if output is not None:
-        write_model(model, output)
+    model, verdict = judged_if_described(
+        make_model(controller, choice.program, origin), found, progress
+    )
+    path = save_model(model, output)
     student = teacher = None
     if found is not None:
         kernels = [Reference(model.program).kernel]
@@ -148,7 +161,10 @@ def fit(
         student, teacher, *_ = *(float(each.returns.mean()) for each in scored), None
     return Fitted(
         model=model,
-        path=None if output is None else Path(output),
+        path=path,
+        goal_met=verdict.goal_met,
+        miss=verdict.miss,
+        control=verdict.control,
         hash=model.hash,
         policy=policy,
         learner=learner,

@@ -41,6 +41,7 @@ def flash(
     upload: bool = True,
     baud: int = BAUD,
     floats: bool | None = None,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Flashed:
     """Write a PlatformIO project, into `output` or else the cache; build it and upload it.
@@ -48,10 +49,14 @@ def flash(
     Without `port`, the only USB serial port is used. An emulated board is then only built for.
     The pins are those of `plant`, or else the model's. For `record`, a description can be `model`.
     """
-    source, target = open_target(model, plant, to_control=firmware != "agent"), find_board(board)
+    source, target = (
+        open_target(model, plant, to_control=firmware != "agent", force=force),
+        find_board(board),
+    )
     files = source.project(firmware, target, Settings(baud, floats))
     hash = source.model.hash if source.model else NO_MODEL
     port = upload_port(target, port) if upload else None
+    source.announce(progress)
     progress(Status(f"building for {board}"))
     build = project.build(target, files, None if output is None else Path(output))
     if port:

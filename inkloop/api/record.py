@@ -60,6 +60,7 @@ def record(
     set_points: Mapping[str, float] | None = None,
     seed: int = 0,
     baud: int = BAUD,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Recorded:
     """Log every step of a run. Whatever ends it, the outputs go safe and the rows are kept.
@@ -67,7 +68,7 @@ def record(
     `source` is a description, whose outputs then take random levels within `excite`, or a model,
     to whose outputs those levels are added. `board` is flashed first; `port` alone is not.
     """
-    target = open_target(source, plant, to_control=True)
+    target = open_target(source, plant, to_control=True, force=force)
     app = target.application
     request = recording_request(app, seconds, excite or {}, hold, seed)
     counts = [app.set_point_counts(name, value) for name, value in (set_points or {}).items()]

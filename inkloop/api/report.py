@@ -1,7 +1,7 @@
 """`report`: what was learned, as one page that opens with its verdict."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,15 +15,18 @@ from inkloop.base.progress import Progress, Status, quiet
 from inkloop.base.records import Record
 from inkloop.base.replacing import FileKind, check_replaceable, write_output
 from inkloop.base.seal import MARKER
-from inkloop.codegen.model import Model, ModelSource, Scores, read_model
+from inkloop.codegen.model import Model, ModelSource, read_model
 from inkloop.codegen.model_description import changed_description
 from inkloop.codegen.model_plant import PlantSource, is_trained_on
+from inkloop.codegen.model_verdict import judge_model
 from inkloop.codegen.optimize.costs import cost
 from inkloop.reports.page import report_page
 from inkloop.reports.subject import Subject
+from inkloop.reports.verdict_text import verdict_sentence
+from inkloop.trainer.evaluation.record import Comparison, Verdict
 from inkloop.trainer.evaluation.response import step_response
-from inkloop.trainer.evaluation.score import score_of, score_until
-from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.evaluation.verdict import Effort
+from inkloop.trainer.plants import is_description
 
 if TYPE_CHECKING:
     from inkloop.api.hil import Verified
@@ -37,8 +40,9 @@ REPORT = FileKind(
     released=lambda content: content.rstrip().endswith(b"</html>"),
 )
 EPISODES = 100
-COMPILED_STEPS, PYTHON_STEPS = 1_000_000, 10_000
-"""Scoring a program that training did not score stops after this many steps."""
+PYTHON_STEPS = 10_000
+"""Scoring a program again on a plant in Python stops after this many steps."""
+BASELINES = "linear_return_mean", "linear_success_rate", "idle_return_mean"
 
 
 class HilResult(Record):
@@ -66,6 +70,8 @@ class Reported:
     """What the report could not show, and why."""
     return_mean: float | None
     success_rate: float | None
+    goal_met: bool | None
+    control: Comparison | None
     flash_bytes: int
     worst_cycles: int
     rules: int
@@ -110,54 +116,55 @@ def report(
         notes=tuple(notes),
         return_mean=scores.return_mean if scores else None,
         success_rate=scores.success_rate if scores else None,
+        goal_met=scores.goal_met if scores else None,
+        control=scores.control if scores else None,
         flash_bytes=price.flash,
         worst_cycles=price.ticks,
         **stored.structure.counts,
     )
 
 
-def _scores(subject: Subject) -> tuple[Scores | None, list[str]]:
+def _scores(subject: Subject) -> tuple[Verdict | None, list[str]]:
     """Those from training if they are this program's on this plant, else new ones."""
     model, plant, kept = subject.model, subject.plant, subject.model.origin.scores
-    if plant is not None and not is_trained_on(model, plant):
-        why = "It is not the plant of training, or has changed since"
-        return _scored(subject, plant, EPISODES), [f"Scored on {plant.name}. {why}: no baseline."]
-    if plant is None and kept and (changed := changed_description(model)):
-        return None, [f"{changed} has changed since the program was scored."]
-    if kept is not None and kept.hash == model.hash:
-        return kept, []
     if plant is None:
-        return None, ["The program was compiled again after it was scored."] if kept else []
-    scores = _scored(subject, plant, kept.scored_episodes if kept else EPISODES)
-    if kept is None:
-        return scores, []
-    baselines = kept.model_dump(
-        include={"linear_return_mean", "linear_success_rate", "idle_return_mean"}
+        if kept and (changed := changed_description(model)):
+            return None, [f"{changed} has changed since the program was scored."]
+        if kept and kept.hash != model.hash:
+            return None, ["The program was compiled again after it was scored."]
+        if kept and is_description(model.origin.plant or "") and kept.control is None:
+            return None, [
+                "The program was scored by an older rule, which asked only that no limit be passed."
+            ]
+        return kept, ["The scores are from training."] * bool(kept and model.origin.plant)
+    same = is_trained_on(model, plant)
+    if same and kept and kept.hash == model.hash:
+        return kept, []
+    episodes = None if plant.problem else kept.scored_episodes if same and kept else EPISODES
+    scores = judge_model(
+        model, plant, Effort(episodes, steps=PYTHON_STEPS, baselines=plant.compiled)
     )
+    if not same:
+        why = "It is not the plant of training, or has changed since"
+        return scores, [
+            f"Scored on {plant.name}. {why}{'' if scores.control else ': no baseline'}."
+        ]
+    if kept is None or plant.problem:
+        return scores, []
+    baselines = {name: getattr(kept, name) for name in BASELINES}
     fewer = scores.scored_episodes < kept.scored_episodes
     notes = [f"The baselines are from {kept.scored_episodes} starts."] if fewer else []
-    return scores.model_copy(update=baselines), notes
+    return replace(scores, **baselines), notes
 
 
-def _scored(subject: Subject, plant: Plant, episodes: int) -> Scores:
-    """On the starts that training scores on."""
-    steps = COMPILED_STEPS if plant.compiled else PYTHON_STEPS
-    score = score_of(plant, *score_until(plant, [subject.reference.kernel], episodes, steps))
-    return Scores(
-        hash=subject.model.hash,
-        scored_episodes=score.episodes,
-        return_mean=score.return_mean,
-        return_interval=score.return_interval,
-        success_rate=score.success_rate,
-        goal_met=score.goal_met,
-    )
-
-
-def _headline(scores: Scores | None, chip: HilResult | None) -> tuple[str, bool]:
+def _headline(scores: Verdict | None, chip: HilResult | None) -> tuple[str, bool]:
     """The verdict in a sentence or two, and whether any of it is bad."""
     findings = []
     if scores is None:
         findings.append(("This program has not been scored on a plant.", False))
+    elif scores.control:
+        sentence = verdict_sentence(scores.control, scores.miss)
+        findings.append((f"{sentence[0].upper()}{sentence[1:]}.", not scores.goal_met))
     elif scores.learned is False:
         findings.append(("It is not measurably better than leaving the plant alone.", True))
     elif scores.goal_met is None:

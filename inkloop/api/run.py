@@ -24,13 +24,14 @@ def run(
     keep: bool = False,
     watch: Callable[[Connection, Telemetry], None] | None = None,
     baud: int = BAUD,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Telemetry:
     """Arm the rig, and mind it until the time is up, a fault or Ctrl-C.
 
     `watch` is called many times a second. With `keep`, this returns after the first step.
     """
-    target = open_target(model, plant, to_control=True)
+    target = open_target(model, plant, to_control=True, force=force)
     app = target.application
     for name, value in (set_points or {}).items():
         app.set_point_counts(name, value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from inkloop.base.errors import InkloopError, check_range
 from inkloop.base.extras import install_command
 from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, Status, quiet
-from inkloop.codegen.model import Model, check_model_destination, write_model
+from inkloop.codegen.model import Model, check_model_destination, save_model
+from inkloop.trainer.evaluation.record import Comparison
 from inkloop.trainer.learners.runner import cores
 
 MAX_RUNS = 10_000
@@ -33,9 +34,13 @@ class SweepRun:
     flash_bytes: int
     worst_cycles: int
     best_for_its_cost: bool
-    """No other run scores as well with no more flash and no more cycles."""
+    """No other run that passes scores as well with no more flash and no more cycles."""
     path: Path | None
     model: Model = field(repr=False)
+    goal_met: bool | None = None
+    miss: str | None = None
+    control: Comparison | None = None
+    """On a described plant, these three are as in the verdict of `train`."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +92,10 @@ def sweep(
         for result, path in zip(Parallel(return_as="generator")(tasks), paths, strict=True):
             if result.interrupted:
                 raise KeyboardInterrupt
-            if path is not None:
-                write_model(result.model, path)
-            results.append(result)
+            results.append(replace(result, path=save_model(result.model, path)))
             progress(Status("training", len(results) / len(plans)))
     figures = [(-(r.return_mean or 0.0), r.flash_bytes or 0, r.worst_cycles or 0) for r in results]
+    passing = [own for own, result in zip(figures, results, strict=True) if not result.miss]
     runs = [
         SweepRun(
             policy=policy,
@@ -102,13 +106,15 @@ def sweep(
             success_rate=result.success_rate,
             flash_bytes=own[1],
             worst_cycles=own[2],
-            best_for_its_cost=not any(_dominates(other, own) for other in figures),
-            path=path,
+            best_for_its_cost=not result.miss
+            and not any(_dominates(other, own) for other in passing),
+            path=result.path,
+            goal_met=result.goal_met,
+            miss=result.miss,
+            control=result.control,
             model=result.model,
         )
-        for (policy, rules, seed), result, own, path in zip(
-            plans, results, figures, paths, strict=True
-        )
+        for (policy, rules, seed), result, own in zip(plans, results, figures, strict=True)
     ]
     return Swept(
         plant=plant,

@@ -13,29 +13,36 @@ from threadpoolctl import threadpool_limits
 from inkloop.base.errors import InkloopError, check_range, unknown
 from inkloop.base.files import FilePath
 from inkloop.base.progress import Progress, Status, quiet
-from inkloop.codegen.ir.reference import Reference
+from inkloop.codegen.ir.program import Program
 from inkloop.codegen.lower.lowering import lower
 from inkloop.codegen.model import (
     Model,
     ModelSource,
     Origin,
-    Scores,
     check_model_destination,
     make_model,
     read_model,
-    write_model,
+    save_model,
 )
+from inkloop.codegen.model_description import require_same_signals
 from inkloop.codegen.model_plant import PlantSource, as_plant, plant_for, plant_origin
-from inkloop.codegen.optimize.choice import best_program
+from inkloop.codegen.model_verdict import judge_model, with_verdict
+from inkloop.codegen.optimize.choice import Choice, best_program
 from inkloop.codegen.optimize.search import Budget
-from inkloop.trainer.evaluation.verdict import Verdict, judge, spare_steps
+from inkloop.trainer.evaluation.causes import forbidden
+from inkloop.trainer.evaluation.record import Verdict
+from inkloop.trainer.evaluation.score import HELD_SUCCESS
+from inkloop.trainer.evaluation.verdict import Effort
 from inkloop.trainer.families import FAMILIES, size_limits
 from inkloop.trainer.learners import LEARNERS
+from inkloop.trainer.learners.baselines import baseline, tuned_pid
+from inkloop.trainer.learners.budget import default_steps
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.runner import cores
 
 LEARNING_SHARE = 0.8
 """Of `seconds`; the rest is for lowering and scoring."""
+UNJUDGED = "its training was interrupted before it was judged; inkloop compile judges it"
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,8 @@ class Trained(Verdict):
     flash_bytes: int | None
     worst_cycles: int | None
     facts: dict[str, Any]
+    advice: str | None
+    """After a miss: that a larger budget may help, if it may."""
     rules: int
     cells: int | None = None
 
@@ -97,10 +106,12 @@ def train(
             f"use the default learner, with --policy {family}"
         )
     of_plant = plant_origin(found)
+    if earlier and found.problem:
+        require_same_signals(earlier, found.problem.rig, found.name)
     if found.slow:
         progress(Status(f"running the plant slowly, as {found.slow}"))
     job = Job(
-        plant=found,
+        plant=found.problem.training() if found.problem else found,
         family=FAMILIES[family],
         rng=np.random.default_rng(seed),
         max_steps=steps or math.inf,
@@ -114,40 +125,51 @@ def train(
     )
     _check_limits(job, family)
     deadline = began + (seconds or math.inf)
-    chosen, verdict = None, None
+
+    def made(learned: Learned, program: Program) -> Model:
+        origin = Origin(
+            learner=learner,
+            seed=seed,
+            steps=job.steps,
+            episodes=job.episodes,
+            facts=learned.facts,
+            curve=tuple(job.curve),
+            memory=learned.memory,
+            miss=UNJUDGED if found.problem else None,
+            **of_plant,
+        )
+        return make_model(learned.controller, program, origin)
+
+    def judged(learned: Learned) -> tuple[Model, Choice | None, Verdict | None]:
+        controller, spare = learned.controller, _spare_steps(job, deadline)
+        chosen = best_program(controller, Budget(), found, None, seed, progress, spare)
+        model, spare = made(learned, chosen.program), _spare_steps(job, deadline)
+        linear = job.linear or baseline(job, spare, (deadline - time.monotonic()) / 2)
+        effort = Effort(steps=spare, deadline=deadline, progress=progress)
+        plant = found.problem.judged(controller.chain.every) if found.problem else found
+        verdict = judge_model(model, plant, effort, linear)
+        return with_verdict(model, verdict), chosen, verdict
+
     with threadpool_limits(1):
         try:
             LEARNERS[learner].learn(job)
-            best = _best(job)
-            chosen = best_program(
-                best.controller, Budget(), found, None, seed, progress, spare_steps(job, deadline)
-            )
-            verdict = judge(job, Reference(chosen.program).kernel, deadline)
+            model, chosen, verdict = judged(_best(job))
+            if found.problem and verdict and _loses_to_pid(verdict):
+                pid = tuned_pid(found.problem)[0].controller(job.family)
+                other = judged(Learned(pid))
+                model, chosen, verdict = (
+                    other if other[2] and other[2].goal_met else (model, chosen, verdict)
+                )
         except KeyboardInterrupt:
             # A constant policy is only the stand-in, and must not replace an earlier model.
             if job.best is None or not np.ptp(job.best.controller.policy.values, axis=0).any():
                 raise
-    best = _best(job)
-    origin = Origin(
-        learner=learner,
-        seed=seed,
-        steps=job.steps,
-        episodes=job.episodes,
-        facts=best.facts,
-        scores=_scores(chosen.program.hash, verdict) if chosen and verdict else None,
-        curve=tuple(job.curve),
-        memory=best.memory,
-        **of_plant,
-    )
-    model = make_model(
-        best.controller, chosen.program if chosen else lower(best.controller), origin
-    )
-    if output is not None:
-        write_model(model, output, base=resume)
+            model, chosen, verdict = made(job.best, lower(job.best.controller)), None, None
     return Trained(
-        **vars(verdict or Verdict.unscored()),
+        **vars(verdict or Verdict()),
         model=model,
-        path=None if output is None else Path(output),
+        path=save_model(model, output, base=resume),
+        advice=_advice(job) if verdict and verdict.goal_met is False else None,
         hash=model.hash,
         plant=found.name,
         policy=family,
@@ -159,7 +181,7 @@ def train(
         slow=found.slow,
         flash_bytes=chosen.flash_bytes if chosen else None,
         worst_cycles=chosen.worst_cycles if chosen else None,
-        facts=best.facts,
+        facts=model.origin.facts,
         rules=model.structure.counts["rules"],
         cells=model.structure.counts.get("cells"),
     )
@@ -199,9 +221,34 @@ def _check_limits(job: Job, family: str) -> None:
             )
 
 
-def _scores(scored: str, verdict: Verdict) -> Scores:
-    kept = {name: value for name, value in vars(verdict).items() if name in Scores.model_fields}
-    return Scores(hash=scored, **kept)
+def _spare_steps(job: Job, deadline: float) -> float:
+    """The steps that one task after learning may take: it should not outweigh the learning on a
+    slow plant, nor take over a third of the time that is left."""
+    now = time.monotonic()
+    in_time = max(deadline - now, 0) / 3 * max(job.steps, 1) / (now - job.began)
+    return in_time if job.plant.compiled else min(in_time, job.steps / 2)
+
+
+def _loses_to_pid(verdict: Verdict) -> bool:
+    """Rounding to integers, or luck in training, can undo a small gain."""
+    ours, pid = (verdict.control.program, verdict.control.pid) if verdict.control else (None, None)
+    if not (ours and pid) or pid.success_rate < HELD_SUCCESS:
+        return False
+    return ours.success_rate < HELD_SUCCESS or ours.cost > 1.02 * pid.cost
+
+
+def _advice(job: Job) -> str | None:
+    """Only if the search was still gaining when it ended, and the goal is not ruled out."""
+    problem = job.plant.problem
+    if problem and (forbidden(problem) or (problem.is_linear and problem.design.stable)):
+        return None
+    scores = [score for _, score in job.curve]
+    early = max((score for steps, score in job.curve if steps < 0.7 * job.steps), default=None)
+    gaining = early is None or max(scores) - early > 0.01 * (max(scores) - min(scores))
+    short = job.has_budget and (job.cut_short or job.steps < default_steps(job.plant) / 2)
+    if short or (gaining and not problem):
+        return f"the search ended at {job.steps:,} steps; more --steps or --seconds may help"
+    return None
 
 
 def _learned(model: Model) -> Learned:

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from inkloop.base.seal import digest
+
 _INSTALLED = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     *site.getsitepackages(),
@@ -22,8 +24,8 @@ _loaded: dict[str, tuple[Path, bytes]] = {}
 
 
 @contextmanager
-def fresh_imports(folder: Path | None = None) -> Iterator[dict[str, bytes]]:
-    """Gives the source of each of the user's modules that the block imports, by name.
+def fresh_imports(folder: Path | None = None) -> Iterator[dict[Path, bytes]]:
+    """Gives the source of each of the user's modules that the block imports, by file.
 
     With a `folder`, its files can be imported, as a script's neighbours can, and each module is run
     anew. Without one, modules are run again only if some file has changed.
@@ -34,7 +36,7 @@ def fresh_imports(folder: Path | None = None) -> Iterator[dict[str, bytes]]:
             sys.modules.pop(name, None)
         _loaded.clear()
     importlib.invalidate_caches()
-    finder, sources = _Finder(), dict[str, bytes]()
+    finder, sources = _Finder(), dict[Path, bytes]()
     before, added = set(_loaded), [str(folder.resolve())] if folder else []
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     sys.path[:0] = added
@@ -44,7 +46,11 @@ def fresh_imports(folder: Path | None = None) -> Iterator[dict[str, bytes]]:
         sys.meta_path.remove(finder)
         for entry in added:
             sys.path.remove(entry)
-        sources |= {name: _loaded[name][1] for name in sorted(_loaded.keys() - before)}
+        sources |= dict(_loaded[name] for name in sorted(_loaded.keys() - before))
+
+
+def source_digest(source: bytes) -> str:
+    return digest(source.splitlines())
 
 
 def package_sources(name: str) -> list[list[bytes]]:

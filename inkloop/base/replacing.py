@@ -53,7 +53,7 @@ def objection(path: Path, kind: FileKind, folder: Path | None = None) -> str | N
         return None
     if owner_tag(content) is not None if has_seal(content) else kind.released(content):
         return None
-    return "was not written by inkloop, or has been edited"
+    return "was not written to its end by inkloop, or has been edited"
 
 
 def check_replaceable(path: FilePath | None, kind: FileKind, *sources: object) -> None:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import typer
+
 import inkloop
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import (
@@ -15,6 +17,7 @@ from inkloop.cli.options import (
     Seed,
     TargetBoard,
 )
+from inkloop.reports.verdict_text import kept_line, verdict_lines
 
 if TYPE_CHECKING:
     from inkloop.api.compile import Compiled
@@ -54,7 +57,11 @@ def compile_(
         f"step takes at most {result.worst_cycles:,} {result.unit} on the {result.core}, "
         f"and about {result.flash_bytes:,} bytes of flash",
         f"{result.error_pct:.2g}% RMS from the learned policy; {judged}",
+        *(verdict_lines(result.control, result.miss) if result.control else ()),
+        kept_line(result.path, output),
     )
+    if result.miss:
+        raise typer.Exit(1)
 
 
 def _trade_off(result: "Compiled") -> list[str]:

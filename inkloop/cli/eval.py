@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import inkloop
-from inkloop.base.seeds import EVAL_SEED
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import Json, ModelFile, OtherPlant
+from inkloop.reports.verdict_text import verdict_lines
 from inkloop.reports.wording import margins_table, response_table, score_line, size
 
 
@@ -15,15 +15,15 @@ from inkloop.reports.wording import margins_table, response_table, score_line, s
 def eval_(
     model: ModelFile,
     plant: OtherPlant = None,
-    episodes: Annotated[int, typer.Option(help="How many starts to try.")] = 100,
-    seed: Annotated[int, typer.Option(help="The first episode's seed.")] = EVAL_SEED,
+    episodes: Annotated[int | None, typer.Option(help="How many starts to try.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The first episode's seed.")] = None,
     horizon: Annotated[
         int | None, typer.Option(help="Steps in an episode, in place of the plant's limit.")
     ] = None,
     margins: Annotated[
         bool | None,
         typer.Option(
-            help="Find the delay and gain margins, beside a PID's. The default for a .toml plant.",
+            help="Tune a PID to compare with, and find the margins. The default for a .toml plant.",
             show_default=False,
         ),
     ] = None,
@@ -41,5 +41,12 @@ def eval_(
         f"{result.episodes} episodes of {result.steps / result.episodes:.1f} steps on average",
         score_line(result.return_mean, result.return_interval, result.success_rate),
         None if result.response is None else response_table(result.response),
-        margins_table(result),
+        *(
+            verdict_lines(result.control, result.miss)
+            if result.control
+            else [margins_table(result)]
+        ),
+        "missed the plant's goal" if result.goal_met is False and not result.control else None,
     )
+    if result.goal_met is False:
+        raise typer.Exit(1)

@@ -7,7 +7,7 @@ import typer
 
 import inkloop
 from inkloop.cli.app import command, show
-from inkloop.cli.options import Json, ModelFile
+from inkloop.cli.options import Force, Json, ModelFile
 
 
 @command("inkloop export pendulum.json -o include")
@@ -22,10 +22,11 @@ def export(
         Path | None,
         typer.Option(metavar="RIG.toml", help="The description, if it changed after training."),
     ] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write a model as C headers, as a library that holds them, or for fuzzylite."""
-    result = inkloop.export(model, output, name=name, format=format, plant=plant)
+    result = inkloop.export(model, output, name=name, format=format, plant=plant, force=force)
     show(
         result,
         as_json,

@@ -10,6 +10,7 @@ from inkloop.base.options import split_pairs, split_spans
 from inkloop.base.shell import command_line
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import Form, Json, MaxError, MaxFlash, NewModel, Seed, TargetBoard
+from inkloop.reports.verdict_text import kept_line, verdict_lines
 from inkloop.reports.wording import size
 
 if TYPE_CHECKING:
@@ -75,13 +76,17 @@ def fit(
     show(
         result,
         as_json,
-        f"{output}: {result.policy}, {size(result.rules, result.cells)}, model {result.hash}",
+        f"{result.path}: {result.policy}, {size(result.rules, result.cells)}, model {result.hash}",
         f"the integer program on {result.holdout_rows:,} held-out rows of {result.rows:,}:",
         *map(_miss, result.errors),
         None if result.return_mean is None else f"on {plant}: return {result.return_mean:.5g}",
         f"on {board}, in {result.form} form: {cost}",
-        f"next: {command_line('hil', output)}",
+        *(verdict_lines(result.control, result.miss) if result.control else ()),
+        kept_line(result.path, output),
+        None if result.miss else f"next: {command_line('hil', output)}",
     )
+    if result.miss:
+        raise typer.Exit(1)
 
 
 def _miss(miss: "FitError") -> str:

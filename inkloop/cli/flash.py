@@ -8,7 +8,7 @@ import typer
 import inkloop
 from inkloop.base.shell import command_line
 from inkloop.cli.app import command, progress, show
-from inkloop.cli.options import BOARDS, Baud, Floats, Json, ModelFile, Pins
+from inkloop.cli.options import BOARDS, Baud, Floats, Force, Json, ModelFile, Pins
 from inkloop.hil.link.protocol import BAUD
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def flash(
     upload: Annotated[bool, typer.Option(help="Upload after building.")] = True,
     baud: Baud = BAUD,
     floats: Floats = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write a PlatformIO project for a board, build it and upload it."""
@@ -43,6 +44,7 @@ def flash(
             output=output,
             upload=upload,
             baud=baud,
+            force=force,
             floats=floats,
             progress=report,
         )

@@ -75,6 +75,9 @@ def identify(
         if result.unstable
         else None,
         *(f"warning: {warning}" for warning in result.warnings),
+        f"from now on edit {output}, not {plant}: a model follows the file it is trained on"
+        if plant
+        else None,
         f"next: {command_line('train', output, ['-o', 'model.json'])}",
     )
 

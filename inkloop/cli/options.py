@@ -60,4 +60,5 @@ NewModel = Annotated[Path, typer.Option("--output", "-o", help="The model file t
 OtherPlant = Annotated[
     str | None, typer.Option("--plant", help="The plant, if not the one the model was made on.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Use a model that missed its goal.")]
 Seed = Annotated[int, typer.Option(help="Chooses the random numbers.")]

@@ -12,7 +12,7 @@ import inkloop
 from inkloop.base.options import split_numbers, split_spans
 from inkloop.base.shell import command_line
 from inkloop.cli.app import command, progress, show
-from inkloop.cli.options import Baud, Board, Json, Pins, Port, Seed, SetPoints
+from inkloop.cli.options import Baud, Board, Force, Json, Pins, Port, Seed, SetPoints
 from inkloop.hil.link.protocol import BAUD
 from inkloop.reports.wording import timing_line
 
@@ -42,6 +42,7 @@ def record(
     set_points: SetPoints = None,
     seed: Seed = 0,
     baud: Baud = BAUD,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Excite a rig within your limits, or watch its controller, and log every step."""
@@ -59,6 +60,7 @@ def record(
             set_points=split_numbers(set_points or []),
             seed=seed,
             baud=baud,
+            force=force,
             progress=report,
         )
     rig = str(plant or source)

@@ -13,7 +13,7 @@ import inkloop
 from inkloop.base.errors import InkloopError, check_range
 from inkloop.base.options import split_numbers
 from inkloop.cli.app import command, show
-from inkloop.cli.options import Baud, Board, Json, ModelFile, Pins, Port, SetPoints
+from inkloop.cli.options import Baud, Board, Force, Json, ModelFile, Pins, Port, SetPoints
 from inkloop.hil.link.protocol import BAUD
 from inkloop.reports.wording import timing_line
 
@@ -32,6 +32,7 @@ def run(
     every: Annotated[float, typer.Option(metavar="SECONDS", help="Between lines.")] = 1.0,
     keep: Annotated[bool, typer.Option("--keep", help="Arm it, and leave it running.")] = False,
     baud: Baud = BAUD,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Arm a rig and show what it does. Type NAME=VALUE to move a set point; Ctrl-C disarms."""
@@ -46,6 +47,7 @@ def run(
         keep=keep,
         watch=_watcher(every, as_json),
         baud=baud,
+        force=force,
         progress=lambda status: print(status.stage, file=sys.stderr),
     )
     timing = timing_line(result.overruns, result.longest_step_s)

@@ -9,6 +9,7 @@ import inkloop
 from inkloop.base.errors import InkloopError
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import Json, PlantName, Steps
+from inkloop.reports.verdict_text import verdict_lines
 
 
 @command("inkloop sweep pendulum --max-rules 2,4,8 -o models")
@@ -44,7 +45,7 @@ def sweep(
             cluster=cluster,
             progress=report,
         )
-    row = "{:1} {:<9}{:>6}{:>5}{:>12}{:>8}{:>8}  {}".format
+    row = "{:1} {:<9}{:>6}{:>5}{:>12}{:>8}{:>8}{:>8}  {}".format
     lines = [
         row(
             "*" * run.best_for_its_cost,
@@ -52,11 +53,20 @@ def sweep(
             run.rules,
             run.seed,
             f"{run.return_mean:.5g}",
+            {True: "met", False: "MISSED", None: ""}[run.goal_met],
             run.flash_bytes,
             run.worst_cycles,
             run.path or "",
         ).rstrip()
         for run in result.runs
     ]
-    heading = row("", "policy", "rules", "seed", "return", "flash", "cycles", "").rstrip()
-    show(result, as_json, heading, *lines, "* nothing here scores as well for less, on an Uno")
+    heading = row("", "policy", "rules", "seed", "return", "goal", "flash", "cycles", "").rstrip()
+    best = max(result.runs, key=lambda run: (run.goal_met is not False, run.return_mean))
+    verdict = verdict_lines(best.control, best.miss) if best.control else []
+    opening = [f"the best, {best.policy} with seed {best.seed} and {best.rules} rules:"] * bool(
+        verdict
+    )
+    key = "* nothing here scores as well for less, on an Uno"
+    show(result, as_json, heading, *lines, key, *opening, *verdict)
+    if best.goal_met is False:
+        raise typer.Exit(1)

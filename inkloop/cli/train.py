@@ -11,6 +11,7 @@ from inkloop.base.shell import command_line
 from inkloop.cli.app import INTERRUPTED, command, progress, show
 from inkloop.cli.completion import names_in
 from inkloop.cli.options import Json, NewModel, PlantName, Seed, Steps
+from inkloop.reports.verdict_text import kept_line, verdict_lines
 from inkloop.reports.wording import score_line, size
 
 if TYPE_CHECKING:
@@ -67,14 +68,15 @@ def train(
             workers=workers,
             progress=report,
         )
-    following = "eval" if result.interrupted else "hil"
-    seeing = command_line("report", output, ["-o", output.with_suffix(".html")])
+    following, saved = "eval" if result.interrupted else "hil", result.path or output
+    seeing = command_line("report", saved, ["-o", saved.with_suffix(".html")])
     show(
         result,
         as_json,
         *summary(result),
+        kept_line(result.path, output),
         f"see it: {seeing}",
-        f"next: {command_line(following, output)}",
+        None if result.miss else f"next: {command_line(following, saved)}",
     )
     if result.interrupted:
         raise typer.Exit(INTERRUPTED)
@@ -88,10 +90,20 @@ def summary(result: "Trained") -> list[str]:
         f"trained on {result.plant}: {result.steps:,} steps, {result.cpu_seconds:.1f} CPU seconds",
         *(f"{name.replace('_', ' ')}: {value}" for name, value in result.facts.items()),
     ]
+    if (chain := result.model.chain).every > 1:
+        lines.append(
+            f"the plant is slow, so it decides every {chain.interval:.3g} s and holds its outputs "
+            f"between; still call it every {chain.period:g} s"
+        )
     if result.slow:
         lines.append(f"training was slow, as {result.slow}; keep to math and plain NumPy")
     if result.return_mean is None or result.linear_return_mean is None:
         return [*lines, "interrupted: the best controller so far is saved, and was not scored"]
+    price = f"on an Uno: at most {result.worst_cycles:,} cycles, about {result.flash_bytes:,} bytes"
+    advice = [result.advice] if result.advice else []
+    if result.control:
+        opening = f"the integer program on {result.scored_episodes} fresh episodes:"
+        return [*lines, price, opening, *verdict_lines(result.control, result.miss), *advice]
     lines += [
         f"on {result.scored_episodes} fresh starts:",
         "  integer program    "
@@ -99,12 +111,10 @@ def summary(result: "Trained") -> list[str]:
         "  tuned linear       "
         + score_line(result.linear_return_mean, None, result.linear_success_rate),
         f"  left alone         return {result.idle_return_mean:.5g}",
-        f"on an Uno: at most {result.worst_cycles:,} cycles, about {result.flash_bytes:,} bytes",
+        price,
     ]
     if not result.learned:
         lines.append("learned nothing: this is not measurably better than leaving the plant alone")
     if result.goal_met is False:
-        lines.append(
-            "missed the plant's goal; try more --steps or --seconds, or the other --policy"
-        )
-    return lines
+        lines.append("missed the plant's goal; the other --policy may do better")
+    return lines + advice

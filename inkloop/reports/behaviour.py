@@ -139,11 +139,12 @@ def learning_curve(subject: Subject) -> Picture | None:
         kept = origin.curve[:: len(origin.curve) // MOST_POINTS + 1]
         steps, scores = np.array([*kept, (origin.steps, origin.curve[-1][1])]).T
         axes.step(steps, scores, where="post", color=BLUE, lw=1.6, label="best so far")
-        if origin.scores is not None:
+        # The verdict on a described plant is on longer episodes than those of training.
+        if origin.scores is not None and origin.scores.control is None:
             if origin.scores.linear_return_mean is not None:
                 linear = origin.scores.linear_return_mean
                 axes.axhline(linear, ls="--", color=ORANGE, lw=1.2, label="tuned linear")
-            shipped = origin.scores.return_mean
+            shipped = origin.scores.return_mean or 0.0
             axes.plot(origin.steps, shipped, "o", color=INK, ms=4, label="integer program")
         axes.set_xlim(left=0)
         name_axes(axes, "training (plant steps)", "mean return (per episode)")

@@ -17,6 +17,7 @@ from inkloop.reports.gallery import COMMON, Painter, own_painters
 from inkloop.reports.rule_text import method_lines, rule_lines, set_lines
 from inkloop.reports.subject import Subject
 from inkloop.reports.tables import least_width, path_tables, rule_folds, signal_rows, wrappable
+from inkloop.reports.verdict_text import verdict_rows
 from inkloop.reports.wording import response_rows, size
 from inkloop.trainer.controller.chain import chain_lines, in_units
 from inkloop.trainer.controller.rules import RuleBase
@@ -89,6 +90,7 @@ def _environment() -> jinja2.Environment:
         printable=printable,
         figure=format,
         response_rows=response_rows,
+        verdict_rows=verdict_rows,
         signal_rows=signal_rows,
         path_tables=path_tables,
         least_width=least_width,

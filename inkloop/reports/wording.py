@@ -5,9 +5,6 @@ from typing import TYPE_CHECKING
 from inkloop.base.text import counted
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from inkloop.api.eval import Evaluation
     from inkloop.trainer.evaluation.response import Response
 
@@ -52,18 +49,17 @@ def response_table(response: "Response") -> str:
 
 def margins_table(result: "Evaluation") -> str | None:
     if result.margins is None or result.pid is None:
-        return None if result.cost is None else f"cost {result.cost:.4g} a step"
-    rows = [("", "return" if result.cost is None else "cost", "extra delay", "gain")]
+        return None
+    rows = [("", "return", "extra delay", "gain")]
     for label, each, found in (
         ("this model", result, result.margins),
         ("tuned PID", result.pid, result.pid.margins),
     ):
         delay = gain = "none"
-        if found.gain is not None:
+        if found and found.gain is not None:
             delay = f"{found.delay_s:.3g} s" + "+" * found.delay_capped
             gain = "×{:.2g} to ×{:.2g}".format(*found.gain)
-        score = each.return_mean if each.cost is None else each.cost
-        rows.append((f"  {label}", f"{score:.4g}", delay, gain))
+        rows.append((f"  {label}", f"{each.return_mean:.4g}", delay, gain))
     return "\n".join(f"{label:<14}" + "".join(f"{c:>16}" for c in cells) for label, *cells in rows)
 
 

@@ -15,7 +15,7 @@ from inkloop.hil.build import project
 from inkloop.hil.target import open_target
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.ids.planes import Planes
-from inkloop.trainer.rigs.features import design
+from inkloop.trainer.rigs.features import signal_chain
 from inkloop.trainer.rigs.pins import wiring
 from inkloop.trainer.rigs.toml import read_rig
 
@@ -67,7 +67,7 @@ def described(folder, text, name="rig.toml"):
 
 def linear_model(path, gains):
     """A model, beside its description, whose action is the gains times the first features."""
-    chain = design(read_rig(path)).chain
+    chain = signal_chain(read_rig(path))
     gains = np.pad(gains, (0, len(chain.features) - len(gains)))
     # The planes' paths are averaged, so each is that many times steeper.
     values = len(gains) * np.outer(gains, [-1, 1]).reshape(-1, 1).repeat(len(chain.outputs), 1)

@@ -1,6 +1,8 @@
 """The signal chain: readings become features, and actions become drives."""
 
-from typing import Literal, Self, TypeAlias
+import math
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,15 +13,17 @@ from inkloop.base.records import Many, Record
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 FeatureKind: TypeAlias = Literal[
-    "value", "error", "rate", "integral", "complementary", "previous", "set_point"
+    "value", "error", "rate", "integral", "complementary", "previous", "set_point", "feedforward"
 ]
+Coefficient: TypeAlias = Annotated[float, Field(gt=-1e60, lt=1e60)]
 
 SATURATED = 0.98
 """An action beyond this counts as saturated: a coarse table never quite reaches one."""
 RAMP = 1 / 256
 """Dead-band compensation sets in over this share of the largest drive, so that zero stays zero."""
 MAX_FILTER = 10_000
-"""The longest time constant, in periods."""
+"""The longest time constant, in decisions."""
+MAX_EVERY, MAX_MODEL_DELAY = 1_000_000, 100
 
 
 class Feature(Record):
@@ -29,7 +33,8 @@ class Feature(Record):
     signal: Signal
     """Its name, and the range that it is clamped to."""
     of: str
-    """An input or an earlier feature; for `previous` an output, for `set_point` a set point."""
+    """An input or an earlier feature; for `previous` an output, for `set_point` a set point, and
+    for `feedforward` an input that has a reference model."""
     filter: float = Field(default=0.0, ge=0)
     """The time constant of its low-pass filter, in seconds."""
     gyro: str | None = None
@@ -51,6 +56,42 @@ class Drive(Record):
     """The most that the output may change in a second."""
 
 
+class ReferenceModel(Record):
+    """A model of the plant that is steered to the set point. The real plant then follows it.
+
+    With y its value, w its change in one decision, and v its drive beyond that which would hold
+    the set point r:
+
+        v = error_gain·(r − y) − rate_gain·w, within what the output has left
+        w ← w − damping·w + stiffness·(r − y) + gain·v
+        y ← y + w
+    """
+
+    of: str
+    """The input that it models."""
+    output: str
+    damping: Coefficient
+    """One makes it a first-order model."""
+    stiffness: Coefficient
+    gain: Coefficient
+    delay: int = Field(ge=0, le=MAX_MODEL_DELAY)
+    """In decisions."""
+    bias: Coefficient
+    """The drive that holds the middle of the set point's range."""
+    error_gain: Coefficient
+    rate_gain: Coefficient = 0.0
+    overdrive: Coefficient = Field(default=0.0, ge=0)
+    """How far past a limit the feedforward may go, so that noise does not pull the drive off it."""
+    filter: Coefficient = Field(default=0.0, ge=0)
+    """A time constant on y, in seconds. It stands for further lags, and for part of a delay."""
+
+    def fastest(self, signal: Signal, output: Signal) -> float:
+        """A bound on w."""
+        span = 2 * signal.half_width
+        push = abs(self.gain) * 2 * output.half_width + abs(self.stiffness) * span
+        return min(span, push + math.sqrt(2 * push * span), push / max(self.damping, 1e-9))
+
+
 class Chain(Record):
     """Features are scaled from their ranges to [-1, 1] and clamped; each action is scaled back.
 
@@ -66,6 +107,10 @@ class Chain(Record):
     """The features; without any, they are the inputs themselves."""
     drives: Many[Drive] = ()
     """One for each output, or none."""
+    every: int = Field(default=1, ge=1, le=MAX_EVERY)
+    """It decides at one step in this many. The others check the readings and hold the outputs."""
+    models: Many[ReferenceModel] = Field(default=(), max_length=MAX_OUTPUTS)
+    """The error of an input that has one is measured from its model, not from its set point."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -83,13 +128,20 @@ class Chain(Record):
             known.append(feature.signal.name)
         for signal in self.set_points:
             _check_name("input or feature for a set point", signal.name, known)
+        for model in self.models:
+            followed = {s.name for s in self.inputs if not s.wraps} & set(names(self.set_points))
+            _check_name("input with a set point for a model", model.of, sorted(followed))
+            _check_name("output for a model", model.output, names(self.outputs))
+            rivals = [m for m in self.models if model.of == m.of or model.output == m.output]
+            if not model.gain or len(rivals) > 1:
+                raise ValueError("a model needs a gain, and an input and an output of its own")
         return self
 
     @property
     def plain(self) -> bool:
         """Whether the chain only scales: it keeps no state and checks no reading."""
         special = any(s.valid or s.wraps or s.per_count for s in self.inputs)
-        return not (special or self.derived or self.drives or self.set_points)
+        return not (special or self.derived or self.drives or self.set_points or self.every > 1)
 
     @property
     def features(self) -> tuple[Signal, ...]:
@@ -108,9 +160,18 @@ class Chain(Record):
             Feature(kind="value", signal=signal, of=signal.name) for signal in self.inputs
         )
 
-    def share(self, feature: Feature) -> float:
-        """How much of the way to its input a feature's filter goes in one period."""
-        return (self.period or 1.0) / ((self.period or 1.0) + feature.filter)
+    @property
+    def interval(self) -> float:
+        """The seconds between decisions."""
+        return (self.period or 1.0) * self.every
+
+    def share(self, feature: Feature | ReferenceModel) -> float:
+        """How much of the way to its input a filter goes in one decision."""
+        return self.interval / (self.interval + feature.filter)
+
+
+def names(signals: Iterable[Signal]) -> list[str]:
+    return [signal.name for signal in signals]
 
 
 def check_drive(signal: Signal, drive: Drive) -> None:
@@ -128,6 +189,8 @@ def _check_feature(chain: Chain, feature: Feature, known: list[str]) -> None:
         _check_name(f"output {place}", feature.of, outputs)
     elif feature.kind == "set_point":
         _check_name(f"set point {place}", feature.of, [s.name for s in chain.set_points])
+    elif feature.kind == "feedforward":
+        _check_name(f"reference model {place}", feature.of, [m.of for m in chain.models])
     else:
         _check_name(f"input or earlier feature {place}", feature.of, known)
     if feature.kind == "integral":
@@ -141,7 +204,7 @@ def _check_feature(chain: Chain, feature: Feature, known: list[str]) -> None:
         feature.signal.name,
     ):
         raise ValueError(f"{feature.signal.name} names two things; rename the feature")
-    if feature.filter > MAX_FILTER * (chain.period or 1.0) or not 1e-9 < abs(feature.scale) < 1e9:
+    if feature.filter > MAX_FILTER * chain.interval or not 1e-9 < abs(feature.scale) < 1e9:
         raise ValueError(
             f"feature {feature.signal.name} needs a filter of at most {MAX_FILTER} periods "
             "and a scale that is not zero"
@@ -167,7 +230,13 @@ def normalise(signals: tuple[Signal, ...], rows: Matrix) -> Matrix:
 
 def chain_lines(chain: Chain) -> tuple[str, ...]:
     """A line for each feature that is not simply an input, and each output that is shaped."""
-    lines = [
+    lines = [_model_text(chain, model) for model in chain.models]
+    if chain.every > 1:
+        lines.append(
+            f"It decides every {chain.interval:.3g} s, at one step in {chain.every:,}; the other "
+            "steps check the readings and hold the outputs."
+        )
+    lines += [
         f"{feature.signal.name} is {_feature_text(chain, feature)}."
         for feature in chain.derived
         if feature.filter or feature.of != feature.signal.name
@@ -179,16 +248,27 @@ def chain_lines(chain: Chain) -> tuple[str, ...]:
     return tuple(lines)
 
 
+def _model_text(chain: Chain, model: ReferenceModel) -> str:
+    order = "first" if model.damping == 1 else "second"
+    delay = f", with a delay of {model.delay * chain.interval:.3g} s," * bool(model.delay)
+    return (
+        f"The reference for {model.of} is a {order}-order model of the plant{delay} that is "
+        f"steered to the set point within the limits of {model.output}."
+    )
+
+
 def _feature_text(chain: Chain, feature: Feature) -> str:
     of, tracked = feature.of, any(signal.name == feature.of for signal in chain.set_points)
+    target = "reference" if any(model.of == of for model in chain.models) else "set point"
     text = {
         "value": of,
-        "error": f"the set point less {of}" if tracked else f"minus {of}",
+        "error": f"the {target} less {of}" if tracked else f"minus {of}",
         "rate": f"the rate of {of}",
         "integral": f"the integral of {of}",
         "complementary": f"the integral of {feature.gyro}, drawn to {feature.scale:g} × {of}",
         "previous": f"the last {of}",
         "set_point": f"the set point of {of}",
+        "feedforward": f"the drive that moves the reference for {of}",
     }[feature.kind]
     text += f" clamped to ±{feature.band:g}" if feature.band else ""
     text += f", held while {feature.output} is at a limit" if feature.kind == "integral" else ""

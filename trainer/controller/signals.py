@@ -94,6 +94,11 @@ class Signal(Record):
         span = last - first + ((first, last) == INT16 and not self.discrete)
         return self.per_count or (self.high - self.low) / span
 
+    @property
+    def coarse(self) -> bool:
+        """Whether its range is so far from zero that float32 has under about 1,000 values in it."""
+        return abs(self.centre) > 2**14 * self.half_width
+
     def to_counts(self, value: float) -> float:
         """Not rounded, nor clamped. An encoder's are counted from where it started."""
         origin, first = (0.0, 0) if self.per_count else (self.low, self.count_range[0])

@@ -1,4 +1,4 @@
-"""How much more delay, and what error of gain, a controller survives."""
+"""How much more delay, and what error of gain, a controller survives on a built-in plant."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from inkloop.trainer.kernel import CompiledKernel, Kernel, Pointer, at, call
 from inkloop.trainer.plants.errors import PlantError
-from inkloop.trainer.plants.plant import Plant, Stress
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import run
 
 EPISODES, SURVIVING = 40, 0.9
@@ -17,6 +17,15 @@ GAIN_STEP, GAIN_STEPS = 2 ** (1 / 8), 31
 """Gains are tried in steps of 9%, from about a fifteenth to fifteen times."""
 
 STEP, DELAY, GAIN, OUTPUTS, MEMORY, RESET, SAFE = range(7)
+
+
+@dataclass(frozen=True)
+class Stress:
+    """How a plant is made worse than the one that was trained on."""
+
+    delay: int = 0
+    """More periods between a command and its effect."""
+    gain: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,7 @@ class Margins:
 
 
 def has_margins(plant: Plant) -> bool:
-    return plant.stressed is not None or bool(
-        plant.task == "hold" and plant.period and plant.compiled
-    )
+    return bool(plant.task == "hold" and plant.period and plant.compiled)
 
 
 def margins_of(plant: Plant, controller: Kernel, seed: int) -> Margins:
@@ -59,9 +66,7 @@ def margins_of(plant: Plant, controller: Kernel, seed: int) -> Margins:
 
 
 def stressed(plant: Plant, stress: Stress) -> Plant:
-    """A plant that cannot stress itself has its commands delayed and scaled on their way in."""
-    if plant.stressed:
-        return plant.stressed(stress)
+    """The plant with its commands delayed and scaled on their way in."""
     outputs, inner = len(plant.outputs), plant.step
     header = inner.code.address, stress.delay, stress.gain, outputs, inner.memory
     safe = [signal.safe for signal in plant.outputs]

@@ -14,10 +14,11 @@ from inkloop.trainer.kernel import Kernel
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import Outcomes, run
 
-GOAL_SUCCESS = 0.9
-"""A plant that says what success is asks for it on this share of starts."""
-FEWEST_EPISODES = 20
-"""A limit on steps does not stop scoring before these."""
+GOAL_SUCCESS, HELD_SUCCESS = 0.9, 0.98
+"""The share of episodes that must succeed: on a built-in plant, and on a described one."""
+FEWEST_EPISODES, FEWEST_HELD = 20, 50
+"""Scoring never stops for want of steps before the first, nor at all before the second if the plant
+is described: with fewer, even no failure would not show 98%."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Score:
 def score_of(plant: Plant, outcomes: Outcomes) -> Score:
     returns, success = outcomes.returns, outcomes.success_rate(plant)
     mean, half = float(returns.mean()), margin(returns)
-    goals = [] if success is None else [success >= GOAL_SUCCESS]
+    goals = (
+        [] if success is None else [success >= (HELD_SUCCESS if plant.problem else GOAL_SUCCESS)]
+    )
     goals += [] if plant.goal_return is None else [mean >= plant.goal_return]
     return Score(
         episodes=len(returns),
@@ -55,17 +58,21 @@ def score_until(
     steps: float = math.inf,
     deadline: float = math.inf,
     progress: Progress = quiet,
+    seed: int = VERDICT_SEED,
 ) -> list[Outcomes]:
     """Run each controller on the same new starts, in rounds, until there are enough episodes,
     the steps are spent, or another round would pass the deadline."""
     rounds: list[list[Outcomes]] = []
-    seeds, size = range(VERDICT_SEED, VERDICT_SEED + episodes), 100 if plant.compiled else 2
+    seeds, size = range(seed, seed + episodes), 100 if plant.compiled else 2
+    size = min(size, FEWEST_HELD) if plant.problem else size
     for first in range(0, episodes, size):
         progress(Status("scoring the integer program", first / episodes))
         before = time.monotonic()
         rounds.append([run(plant, each, seeds[first : first + size]) for each in controllers])
         steps -= sum(int(outcomes.steps.sum()) for outcomes in rounds[-1])
         enough = steps < 0 and first + size >= FEWEST_EPISODES
+        if plant.problem and first + size < FEWEST_HELD:
+            continue
         if enough or 2 * time.monotonic() - before > deadline:
             break
     return [

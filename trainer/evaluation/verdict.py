@@ -1,67 +1,176 @@
-"""The honest end of training: the integer program on fresh starts, beside simpler controllers."""
+"""The verdict on a program: whether it controls its plant, beside simpler controllers.
 
-import time
-from dataclasses import dataclass
+`train`, `eval`, `sweep`, `fit`, `compile` and `report` all show this one record.
+"""
+
+import math
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from inkloop.base.arrays import Integers
+from inkloop.base.progress import Progress, quiet
+from inkloop.base.seeds import VERDICT_SEED
+from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.control_kernel import control_kernel
-from inkloop.trainer.controller.controller import idle_controller
+from inkloop.trainer.controller.controller import FloatController, idle_controller
+from inkloop.trainer.evaluation.causes import cause_of_failure, forbidden
+from inkloop.trainer.evaluation.linear_margins import PolicyFunction, float_policy, linear_margins
+from inkloop.trainer.evaluation.record import Comparison, Performance, Verdict
 from inkloop.trainer.evaluation.score import margin, score_of, score_until
-from inkloop.trainer.kernel import Kernel
-from inkloop.trainer.learners.baselines import baseline
-from inkloop.trainer.learners.job import Job
+from inkloop.trainer.evaluation.tracking import tracking
+from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.kernel import FAILED, TIMED_OUT, Kernel
+from inkloop.trainer.learners.baselines import tuned_pid
+from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.rigs.plant import STRETCHES
+from inkloop.trainer.rigs.problem import ControlProblem
+from inkloop.trainer.rollout import Outcomes, run, trace
 
 COMPILED_EPISODES, PYTHON_EPISODES = 500, 100
 COMPILED_STEPS, PYTHON_STEPS = 20_000_000, 150_000
 """Past this many steps and episodes, scoring stops."""
+HELD_EPISODES, DOUBTFUL, HELD_STEPS = (200, 1000), 0.93, 4_000_000
+"""A described plant gets the second many if some of the first fail, but no more than that share."""
+TRACED_STEPS, TRACED = 150_000, (4, 40)
+"""For the episodes from which the step figures are taken, and the bounds on their number."""
+PATIENCE = 4
+"""How much longer the episodes are made, once, if the plant was still on its way."""
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A controller as the verdict needs it."""
+
+    kernel: Kernel
+    chain: Chain
+    policy: PolicyFunction
+
+    @classmethod
+    def of(cls, controller: FloatController) -> Self:
+        return cls(control_kernel(controller), controller.chain, float_policy(controller))
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """All on the same starts. The linear controller is saturated, tuned, and in floating point."""
+class Effort:
+    """How much is spent on a verdict."""
 
-    scored_episodes: int
-    return_mean: float | None
-    return_interval: tuple[float, float] | None
-    success_rate: float | None
-    goal_met: bool | None
-    linear_return_mean: float | None
-    linear_success_rate: float | None
-    idle_return_mean: float | None
-    learned: bool | None
-    """Whether the program is measurably better than leaving the plant alone."""
-
-    @classmethod
-    def unscored(cls) -> Self:
-        return cls(0, None, None, None, None, None, None, None, None)
+    episodes: int | None = None
+    seed: int = VERDICT_SEED
+    steps: float = math.inf
+    """For a plant in Python."""
+    deadline: float = math.inf
+    baselines: bool = True
+    fixed_horizon: bool = False
+    progress: Progress = quiet
 
 
-def spare_steps(job: Job, deadline: float) -> float:
-    """The steps that one task after learning may take: it should not outweigh the learning on a
-    slow plant, nor take over a third of the time that is left."""
-    now = time.monotonic()
-    in_time = max(deadline - now, 0) / 3 * max(job.steps, 1) / (now - job.began)
-    return in_time if job.plant.compiled else min(in_time, job.steps / 2)
+def judge(
+    plant: Plant, program: Judged, effort: Effort, linear: FloatController | None = None
+) -> Verdict:
+    """`linear` is the baseline of a plant that is not described."""
+    if plant.problem is None:
+        episodes = effort.episodes or (COMPILED_EPISODES if plant.compiled else PYTHON_EPISODES)
+        steps = COMPILED_STEPS if plant.compiled else min(PYTHON_STEPS, effort.steps)
+        return _scored(plant, _outcomes(plant, program, linear, episodes, steps, effort))
+    verdict, slow = _judge_described(plant, plant.problem, program, effort)
+    if slow and not (plant.problem.rig.goal.settle or effort.fixed_horizon):
+        longer = plant.problem.judged(
+            program.chain.every, PATIENCE * plant.horizon * program.chain.every
+        )
+        verdict = _judge_described(longer, plant.problem, program, effort)[0]
+    return verdict
 
 
-def judge(job: Job, program: Kernel, deadline: float) -> Verdict:
-    """Score in rounds until there are enough episodes or the deadline is near."""
-    plant, spare = job.plant, spare_steps(job, deadline)
-    linear = job.linear or baseline(job, spare, (deadline - time.monotonic()) / 2)
-    left_alone = idle_controller(linear.chain, linear.policy.structure)
-    kernels = [program, control_kernel(linear), control_kernel(left_alone)]
-    episodes = COMPILED_EPISODES if plant.compiled else PYTHON_EPISODES
-    steps = COMPILED_STEPS if plant.compiled else min(PYTHON_STEPS, spare)
-    ours, plain, idle = score_until(plant, kernels, episodes, steps, deadline, job.progress)
-    score, gain = score_of(plant, ours), ours.returns - idle.returns
-    return Verdict(
+def _judge_described(
+    plant: Plant, problem: ControlProblem, program: Judged, effort: Effort
+) -> tuple[Verdict, bool]:
+    """Also whether the episodes may have been too short for the plant."""
+    law = tuned_pid(problem)[0] if effort.baselines else None
+    pid = law and law.controller(Planes)
+    steps = math.inf if effort.episodes else HELD_STEPS if plant.compiled else PYTHON_STEPS
+    # The PID decides as often as suits the plant, and an older program may not.
+    beside = pid if pid and pid.chain.every == program.chain.every else None
+    for episodes in [effort.episodes] if effort.episodes else HELD_EPISODES:
+        outcomes = _outcomes(plant, program, beside, episodes, steps, effort)
+        if (
+            len(outcomes[0].returns) < episodes
+            or not DOUBTFUL < (outcomes[0].success_rate(plant) or 0) < 1
+        ):
+            break
+        steps *= 3
+    verdict, seeds = _scored(plant, outcomes), effort.seed + np.arange(len(outcomes[0].returns))
+    hold = plant.horizon / STRETCHES * program.chain.interval
+    control = Comparison(_performance(plant, problem, program, outcomes[0], seeds), hold)
+    if law and pid:
+        own = plant if beside else problem.judged(None, plant.horizon * program.chain.every)
+        theirs = outcomes[1] if beside else run(own, control_kernel(pid), seeds)
+        found = _performance(own, problem, Judged.of(pid), theirs, seeds)
+        control = replace(control, pid=found, pid_gains=law.text)
+        verdict = replace(
+            verdict,
+            linear_return_mean=float(theirs.returns.mean()),
+            linear_success_rate=found.success_rate,
+        )
+    miss, slow = forbidden(problem), False
+    if miss is None and not verdict.goal_met:
+        miss, slow = cause_of_failure(plant, program.kernel, seeds[outcomes[0].status != TIMED_OUT])
+    return replace(verdict, goal_met=miss is None, miss=miss, control=control), slow
+
+
+def _outcomes(
+    plant: Plant,
+    program: Judged,
+    linear: FloatController | None,
+    episodes: int,
+    steps: float,
+    effort: Effort,
+) -> list[Outcomes]:
+    """The program's; and with a baseline, its own and those of leaving the plant alone."""
+    kernels = [program.kernel]
+    if linear is not None:
+        kernels += map(
+            control_kernel, (linear, idle_controller(linear.chain, linear.policy.structure))
+        )
+    return score_until(
+        plant, kernels, episodes, steps, effort.deadline, effort.progress, effort.seed
+    )
+
+
+def _scored(plant: Plant, outcomes: list[Outcomes]) -> Verdict:
+    score = score_of(plant, outcomes[0])
+    verdict = Verdict(
         scored_episodes=score.episodes,
+        scored_steps=score.steps,
         return_mean=score.return_mean,
         return_interval=score.return_interval,
         success_rate=score.success_rate,
         goal_met=score.goal_met,
-        linear_return_mean=float(plain.returns.mean()),
-        linear_success_rate=plain.success_rate(plant),
+    )
+    if len(outcomes) == 1:
+        return verdict
+    ours, linear, idle = outcomes
+    gain = ours.returns - idle.returns
+    return replace(
+        verdict,
+        linear_return_mean=float(linear.returns.mean()),
+        linear_success_rate=linear.success_rate(plant),
         idle_return_mean=float(idle.returns.mean()),
         learned=bool(gain.mean() > margin(gain)),
+    )
+
+
+def _performance(
+    plant: Plant, problem: ControlProblem, controller: Judged, outcomes: Outcomes, seeds: Integers
+) -> Performance:
+    count = min(max(TRACED_STEPS // plant.horizon, TRACED[0]), TRACED[1 if plant.compiled else 0])
+    seen = trace(plant, controller.kernel, seeds[:count])
+    lasted = outcomes.returns[outcomes.status != FAILED]
+    most = plant.horizon * controller.chain.every / problem.every
+    return Performance(
+        success_rate=outcomes.success_rate(plant) or 0.0,
+        cost=1 - float((lasted if len(lasted) else outcomes.returns).mean()) / most,
+        tracking=tracking(seen, plant, problem.simulator.tracked),
+        margins=linear_margins(problem, controller.chain, controller.policy),
     )

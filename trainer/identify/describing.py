@@ -11,12 +11,12 @@ from inkloop.base.arrays import Matrix, Vector
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.statistics import noise
 from inkloop.trainer.rigs.linear import channels, linear, response_time
-from inkloop.trainer.rigs.schema import MAX_DELAY, Dynamics, Rig, SetPoint
+from inkloop.trainer.rigs.schema import Dynamics, Rig, SetPoint
 
 HEADROOM = 0.6
 """The share of an actuator's range that set points may need. Loads and spread take the rest."""
-FINEST = 200
-"""The most periods in a response time, where the period is ours to choose."""
+FINEST, LONGEST_DELAY = 200, 2000
+"""The most periods in a response time and in two delays, where the period is ours to choose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def describe(log: Recording, base: Rig | None, dynamics: Dynamics, ends: Ends) -
             actuator |= {"rest": rounded(ends.rests[j], 8), "lag": 0.0, "friction": 0.0}
             actuator["against"] = None
     longest = max([*ends.delays, *(path.delay for path in dynamics.transfer)])
-    content.setdefault("period", rounded(max(log.step, 2 * longest / MAX_DELAY), 3))
+    content.setdefault("period", rounded(max(log.step, 2 * longest / LONGEST_DELAY), 3))
     return Rig.model_validate(content | {"dynamics": dynamics})
 
 
@@ -74,7 +74,9 @@ def complete(rig: Rig, log: Recording, base: Rig | None) -> Rig:
         changes["set_points"] = _set_points(rig, log)
     if base is None:
         spans = zip(log.sensors, np.ptp(log.readings, axis=0), strict=True)
-        quickest = min(response_time(rig, dynamics, name, span / 2) for name, span in spans)
+        quickest = min(
+            response_time(rig, linear(rig, dynamics), name, span / 2) for name, span in spans
+        )
         changes["period"] = max(rig.period, rounded(quickest / FINEST, 1))
     return rig.model_copy(update=changes)
 

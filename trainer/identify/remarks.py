@@ -9,7 +9,7 @@ from inkloop.trainer.identify.identification import Identification
 from inkloop.trainer.identify.recording import Recording
 from inkloop.trainer.identify.solver import free_dead_bands
 from inkloop.trainer.rigs.equations import Equations
-from inkloop.trainer.rigs.plant import rig_plant
+from inkloop.trainer.rigs.plant import Schedule, open_simulator
 from inkloop.trainer.rigs.schema import Rig, Transfer
 
 DOUBTFUL = 60.0
@@ -69,7 +69,7 @@ def remarks(
         told.append(f"{functions.slow}, so fitting and training are slow")
     try:
         if functions is None:
-            rig_plant(rig, "the result")
+            open_simulator(rig, "the result").plant(Schedule())
     except InkloopError as error:
         told.append(f"train will refuse {error}")
     if base is not None and functions is None:

@@ -14,6 +14,7 @@ from inkloop.base.records import Record, parse_options
 from inkloop.trainer.controller.chain import Chain, normalise
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.controller.structure import Structure
+from inkloop.trainer.learners import described
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
 from inkloop.trainer.learners.baselines import challenge
 from inkloop.trainer.learners.budget import StepBudget
@@ -39,26 +40,25 @@ CRITIC_STEPS = 2_500_000
 
 def learn(job: Job) -> None:
     parse_options(Record, job.options, "auto")
+    if job.plant.problem:
+        described.learn(job, _learn)
+        return
     with Runner(job) as runner, suppress(BudgetExhausted):
-        runner.stage = "surveying the plant"
-        found = survey(runner)
-        budget = StepBudget(runner)
-        tournament = Tournament(
-            runner, _episodes(budget, 0.003, job.plant.horizon, 100), found.floor
-        )
-        if job.resume is None:
-            _search(tournament, budget, found)
-        else:
-            grow(
-                tournament,
-                budget,
-                tournament.enter(job.resume.controller),
-                None,
-                budget.until(0.75),
-            )
-        _finish(tournament, budget, found.mirror if job.resume is None else None)
+        _learn(runner, job.resume.controller if job.resume else None)
     if job.linear is None:
         challenge(job)
+
+
+def _learn(runner: Runner, start: FloatController | None) -> None:
+    job, runner.stage = runner.job, "surveying the plant"
+    found = survey(runner)
+    budget = StepBudget(runner, afresh=start is None)
+    tournament = Tournament(runner, _episodes(budget, 0.003, job.plant.horizon, 100), found.floor)
+    if start is None:
+        _search(tournament, budget, found)
+    else:
+        grow(tournament, budget, tournament.enter(start), None, budget.until(0.75))
+    _finish(tournament, budget, found.mirror if start is None else None)
 
 
 def _search(tournament: Tournament, budget: StepBudget, found: Survey) -> None:

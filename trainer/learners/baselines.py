@@ -1,55 +1,61 @@
-"""The PID that a learned controller is held against."""
+"""The linear controllers that a learned one is held against: state feedback, or a tuned PID."""
 
 import math
 from contextlib import suppress
-from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from inkloop.base.progress import Status
-from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.feedback.law import LinearLaw
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners.job import Job, Learned
+from inkloop.trainer.learners.laws import weighted_pid
 from inkloop.trainer.learners.linear import tune_linear
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
+from inkloop.trainer.learners.selection import Selection
 from inkloop.trainer.learners.survey import survey
 from inkloop.trainer.learners.tournament import Tournament
+from inkloop.trainer.learners.tuning import Tuner
 from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.rigs.problem import ControlProblem
 
 EPISODES, STEPS = 5000, (2_000_000, 10_000_000)
 """The search gets that many episodes, within those bounds."""
 
 
-def pid_chain(chain: Chain) -> Chain:
-    """The chain without what a PID lacks: past outputs, feed-forward, and a band on an integral.
+PID_GENERATIONS = 25
 
-    It keeps the anti-windup, the filters and the dead-band compensation.
+
+@lru_cache(maxsize=2)
+def tuned_pid(problem: ControlProblem) -> tuple[LinearLaw, bool]:
+    """The PID, and whether it was held to the limits of the linear design.
+
+    It has a seed and a budget of its own, so every command that shows it shows the same one.
     """
-    signals, kept = {s.name: s for s in (*chain.inputs, *chain.features)}, []
-    for feature in chain.derived:
-        if feature.band:
-            wider, signal = math.sqrt(signals[feature.of].half_width / feature.band), feature.signal
-            signal = signal.over(signal.low * wider, signal.high * wider)
-            kept.append(feature.model_copy(update={"band": None, "signal": signal}))
-        elif feature.kind not in ("previous", "set_point"):
-            kept.append(feature)
-    with suppress(ValueError):
-        return Chain(**{**dict(chain), "derived": tuple(kept)})
-    return chain  # Its features lean on those that would go.
+    job = Job(problem.training(), Planes, np.random.default_rng(0))
+    start, linear = weighted_pid(problem), problem.is_linear
+    constrained = problem.design.stable and problem.point.found
+    with Runner(job) as runner:
+        law = Tuner(runner, problem, constrained).tuned(start, PID_GENERATIONS)
+        selection = Selection(problem, job)
+        first = selection.of(law.controller(Planes))
+        if first.passes or (linear and constrained):
+            return law, constrained
+        free = Tuner(runner, problem, False)
+        others = [free.tuned(each, PID_GENERATIONS, 0.5) for each in (law, free.drawn(start))]
+    best = max(others, key=lambda each: selection.of(each.controller(Planes)).rank)
+    better = selection.of(best.controller(Planes)).beats(
+        first, 0.0 if not constrained else math.inf
+    )
+    return (best, False) if better else (law, constrained)
 
 
-def tuned_pid(
-    plant: Plant, seed: int = 0, workers: int = 1, steps: int | None = None
-) -> FloatController:
-    """A gain for each feature and output, by the search that the default learner starts with.
-
-    On a plant that only scales its inputs, this is saturated state feedback.
-    """
-    if plant.signal_chain:
-        plant = replace(plant, signal_chain=pid_chain(plant.signal_chain))
-    job = Job(plant, Planes, np.random.default_rng(seed), workers=workers)
-    return tune_alone(job, 50, steps or float(np.clip(EPISODES * plant.horizon, *STEPS)))
+def tuned_state_feedback(plant: Plant, workers: int = 1) -> FloatController:
+    """A saturated gain on each input, by the search that the default learner starts with."""
+    job = Job(plant, Planes, np.random.default_rng(0), workers=workers)
+    return tune_alone(job, 50, float(np.clip(EPISODES * plant.horizon, *STEPS)))
 
 
 BASELINE_STEPS = {True: 2_000_000, False: 200_000}

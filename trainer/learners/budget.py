@@ -23,11 +23,13 @@ class StepBudget:
     does the same thing on every machine.
     """
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, afresh: bool = True) -> None:
         self._runner, job = runner, runner.job
         self._steps = job.max_steps
         if math.isinf(job.max_steps) and math.isinf(job.seconds):
             self._steps = default_steps(job.plant)
+            if job.plant.problem:  # Most of the way has been made by the linear law.
+                self._steps = job.steps + self._steps // (2 if afresh else 10)
             if not job.plant.compiled:
                 seconds = max(SECONDS_A_GAIN * _gains(job.plant), FEWEST_STEPS / runner.rate)
                 job.seconds = time.monotonic() - job.began + _within(seconds, PYTHON_SECONDS)
@@ -45,9 +47,7 @@ class StepBudget:
 
 def default_steps(plant: Plant) -> int:
     if plant.compiled:
-        steps = int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
-        # A described plant's steps cost more, and most of the way is made by the linear gains.
-        return steps // 2 if plant.signal_chain else steps
+        return int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
     return int(_within(STEPS_A_GAIN * _gains(plant), PYTHON_STEPS))
 
 

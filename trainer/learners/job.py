@@ -53,6 +53,8 @@ class Job:
     best: Learned | None = None
     linear: FloatController | None = None
     """The best saturated linear controller, if the learner tuned one on its way."""
+    cut_short: bool = False
+    """Whether the search wanted more steps or time than it was given."""
     curve: list[tuple[int, float]] = field(default_factory=list)
     """Steps spent and the score, each time that a scored result was kept."""
     began: float = field(default_factory=time.monotonic)
@@ -65,6 +67,11 @@ class Job:
     @property
     def over(self) -> bool:
         return self.used >= 1
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether steps or seconds were given."""
+        return min(self.max_steps, self.seconds) < math.inf
 
     def allows(self, structure: Structure) -> bool:
         return structure.within(self.limits)

@@ -5,7 +5,6 @@ import numpy as np
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.learners.evolution import evolve
-from inkloop.trainer.learners.gains import tune_gains
 from inkloop.trainer.learners.space import bounded, directions, linear_span
 from inkloop.trainer.learners.survey import Survey
 from inkloop.trainer.learners.tournament import Entry, Tournament, ranking
@@ -19,12 +18,9 @@ def tune_linear(tournament: Tournament, found: Survey, end: float) -> Entry:
     """Draw controllers at random until the reward tells them apart, then evolve the best."""
     job, zero_policy = tournament.job, found.zero_policy
     span = linear_span(zero_policy.policy.structure)
-    if job.plant.signal_chain:
-        entry = tune_gains(tournament, zero_policy, span, end)
-    else:
-        moves = directions(zero_policy.policy, found.points, found.mirror, span)
-        best, size = _drawn(tournament, zero_policy, moves, (job.steps + end) / 2)
-        entry = evolve(tournament, best, moves, max(0.5, 0.7 * size), end, patience=3)
+    moves = directions(zero_policy.policy, found.points, found.mirror, span)
+    best, size = _drawn(tournament, zero_policy, moves, (job.steps + end) / 2)
+    entry = evolve(tournament, best, moves, max(0.5, 0.7 * size), end, patience=3)
     job.linear = entry.controller
     return entry
 

@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields
@@ -97,6 +97,13 @@ class Runner:
         tables = self._map([partial(_compare, controller, *part, horizon) for part in parts])
         return self._charged(Outcomes(np.concatenate(tables, axis)))
 
+    def race(self, controllers: Sequence[FloatController], seeds: Integers) -> Outcomes:
+        """As `compare`, for controllers whose chains also differ, but only in their numbers."""
+        ways = min(self._ways(len(controllers) * len(seeds)), len(controllers))
+        parts = np.array_split(np.arange(len(controllers)), ways)
+        tasks = [partial(_race, [controllers[n] for n in part], seeds) for part in parts]
+        return self._charged(Outcomes(np.concatenate(self._map([*tasks]))))
+
     def explore(self, controller: FloatController, seeds: Integers, noise: float = 0.0) -> Trace:
         """Trace the controller under action noise, watching its features, actions and noise."""
         parts = np.array_split(seeds, self._ways(len(seeds)))
@@ -109,6 +116,7 @@ class Runner:
         steps = episodes * self.length
         late = time.monotonic() + steps / self.rate > job.began + job.seconds
         if job.over or late or job.steps + steps > job.max_steps:
+            job.cut_short = True
             raise BudgetExhausted
         if job.plant.compiled:
             return max(1, min(job.workers, episodes, int(steps / WORTH_A_THREAD)))
@@ -172,6 +180,11 @@ def _compare(
     kernel, watch = control_kernel(controller), controller.policy.structure.features
     members = population(kernel, values)
     return run(plant, kernel, seeds, horizon=horizon, members=members, watch=watch).table
+
+
+def _race(controllers: list[FloatController], seeds: Integers, plant: Plant) -> Matrix:
+    kernels = [control_kernel(controller) for controller in controllers]
+    return run(plant, kernels[0], seeds, members=np.array([each.data for each in kernels])).table
 
 
 def _explore(controller: FloatController, seeds: Integers, noise: float, plant: Plant) -> Trace:

@@ -43,7 +43,8 @@ def survey(runner: Runner) -> Survey:
     structure = job.family.simplest(len(job.plant.chain.features))
     zero = Policy(structure, np.zeros((structure.size, len(job.plant.outputs))))
     zero_policy = FloatController(job.plant.chain, zero)
-    job.keep(Learned(idle_controller(job.plant.chain, structure)))
+    if job.best is None:
+        job.keep(Learned(idle_controller(job.plant.chain, structure)))
     traces, steps = list[Trace](), 0
     while len(traces) < 2 or (steps < SAMPLES and job.used < SHARE):
         episodes = min(2 ** len(traces), 1 + int(max(SAMPLES - steps, 0) / runner.length))

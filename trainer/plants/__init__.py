@@ -24,7 +24,7 @@ BUILT_IN = {
 def open_plant(name: str) -> "Plant":
     """The plant called `NAME`, `NAME:OPTION=VALUE,...`, `gym:ID` or `FILE.toml`."""
     if is_description(name):
-        from inkloop.trainer.rigs.plant import open_rig
+        from inkloop.trainer.rigs.problem import open_rig
 
         return open_rig(name)
     kind, _, rest = name.partition(":")

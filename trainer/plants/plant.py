@@ -2,25 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from inkloop.base.arrays import Vector
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.kernel import CompiledKernel, Kernel
 
-
-@dataclass(frozen=True)
-class Stress:
-    """How a plant is made worse than the one that was trained on."""
-
-    delay: int = 0
-    """More periods between a command and its effect."""
-    gain: float = 1.0
-    spread: float | None = None
-    """In place of the plant's own spread of parameters."""
-    extremes: bool = False
-    """Whether each parameter is at one end of its spread."""
+if TYPE_CHECKING:
+    from inkloop.trainer.rigs.problem import ControlProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +47,10 @@ class Plant:
     """Where a step response starts, if the plant's task is to bring its first input to zero."""
     signal_chain: Chain | None = None
     """The whole chain, for a plant that asks for more than its inputs scaled."""
-    stressed: "Callable[[Stress], Plant] | None" = None
-    """The same plant under stress, where an episode also fails if it does not settle."""
+    problem: "ControlProblem | None" = None
+    """For a described plant: its goal, its linear model, and its other kinds of episode."""
+    truths: int = 0
+    """How many more values a step writes after its reward, for the verdict."""
     slow: str | None = None
     """Why the plant runs in the interpreter, if its author may not expect that."""
     post_mortem: Callable[[Vector, bool], str] | None = None

@@ -47,8 +47,8 @@ class Equations:
     """The slope's, and then the measure's if it has one."""
     names: tuple[tuple[str, ...], ...]
     """Of the parameters, the states and the outputs."""
-    sources: tuple[bytes, ...]
-    """Of the files that define the functions, and of those that they import."""
+    sources: dict[str, str]
+    """Digests of the files that define the functions, and of those that they import."""
 
     def fault(self, values: Sequence[Vector], seconds: float, substeps: int) -> str | None:
         """Repeat a step and its measurement in the interpreter, and say what a function did wrong.
@@ -88,7 +88,7 @@ def equations(rig: Rig, path: str | Path) -> Equations:
         for array, part in zip(("parameters", "x", "u"), names, strict=True)
         for i, name in enumerate(part)
     }
-    sample = dict(zip(cells, np.concatenate(_nominal(rig, dynamics)), strict=True))
+    sample = dict(zip(cells, np.concatenate(nominal_values(rig, dynamics)), strict=True))
     loader, functions = Loader(path, list(cells)), []
 
     def kernel(
@@ -107,9 +107,7 @@ def equations(rig: Rig, path: str | Path) -> Equations:
         measure, also = kernel("measure", dynamics.measure, list(rig.inputs))
     else:
         measure, also = _kernel(None, cells, [cells[name] for name in rig.inputs])
-    return Equations(
-        slope, measure, slow or also or None, tuple(functions), names, tuple(loader.sources)
-    )
+    return Equations(slope, measure, slow or also or None, tuple(functions), names, loader.sources)
 
 
 def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:
@@ -117,7 +115,7 @@ def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:
 
     Every episode would fail at once, and look like a plant that nothing can control.
     """
-    parameters, start, safe = _nominal(rig, dynamics)
+    parameters, start, safe = nominal_values(rig, dynamics)
     # An odd nudge, since a plant at rest stays there however it is integrated.
     u = safe + [np.ptp(each.range) / math.pi**2 for each in rig.outputs.values()]
     size = max(*np.abs(start), *(abs(end) for s in rig.inputs.values() for end in s.range))
@@ -143,7 +141,7 @@ def check_substeps(rig: Rig, dynamics: Dynamics, found: Equations) -> None:
             )
 
 
-def _nominal(rig: Rig, dynamics: Dynamics) -> tuple[Vector, Vector, Vector]:
+def nominal_values(rig: Rig, dynamics: Dynamics) -> tuple[Vector, Vector, Vector]:
     """The parameters as written, the middle of the starts, and the safe outputs."""
     return (
         np.array([each.value for each in dynamics.parameters.values()], dtype=np.float64),

@@ -1,38 +1,42 @@
 """From a description to a signal chain, filling in whatever its author left out."""
 
-from dataclasses import dataclass
-
-import numpy as np
 from pydantic import ValidationError
 
 from inkloop.base.records import first_problem
 from inkloop.trainer.controller.chain import Chain, Drive, Feature
 from inkloop.trainer.controller.signals import INT16, MAX_INPUTS, Signal
-from inkloop.trainer.rigs.linear import channels, is_stable, response_time, strongest_output
+from inkloop.trainer.rigs.linear import channels, is_stable, linear, response_time, strongest_output
 from inkloop.trainer.rigs.schema import FeatureSpec, Rig, RigError, SetPoint, check_name
 
 BAND = 0.03
 """An integral takes in at most this share of a large error, so that a step does not wind it."""
-USUAL_SETTLE, SETTLE = 100, (20, 20_000)
-"""In periods: where nothing says otherwise, and the least and the most."""
+USUAL_SETTLE, LEAST_SETTLE, MOST_SETTLE = 100, 20, 10_000_000
+"""In periods: where nothing says otherwise, the least that is assumed, and the limit."""
 
 
-@dataclass(frozen=True)
-class Design:
-    chain: Chain
-    settle: float
-    weights: dict[str, float]
-    scales: dict[str, float]
-    """For each name that is tracked, the error that counts as large."""
+def tracked(rig: Rig) -> dict[str, float]:
+    """What should follow its set point or stay at zero, with weights."""
+    return rig.goal.track or dict.fromkeys(rig.set_points or list(rig.inputs)[:1], 1.0)
 
 
-def design(rig: Rig) -> Design:
+def rough_settle(rig: Rig) -> float:
+    """The goal's `settle`, or else an estimate from the step response that runs no user's code."""
+    dynamics, sensed = rig.dynamics, [name for name in tracked(rig) if name in rig.inputs]
+    time = USUAL_SETTLE * rig.period
+    if dynamics and not dynamics.function and sensed:
+        time = 3 * max(
+            response_time(rig, linear(rig, dynamics), name, _scale(rig, name)) for name in sensed
+        )
+    time = float(f"{time + 6 * dead_time(rig):.2g}")
+    periods = min(max(time / rig.period, LEAST_SETTLE), MOST_SETTLE)
+    if rig.goal.settle and not 1 <= rig.goal.settle / rig.period <= MOST_SETTLE:
+        raise RigError(f"must be from 1 to {MOST_SETTLE:,} periods, in seconds", "goal", "settle")
+    return rig.goal.settle or periods * rig.period
+
+
+def signal_chain(rig: Rig, every: int = 1) -> Chain:
     """Raises a RigError, or a ValidationError, that `toml.located` can place."""
-    weights = rig.goal.track or dict.fromkeys(rig.set_points or list(rig.inputs)[:1], 1.0)
-    scales = {name: _scale(rig, name) for name in weights}
-    settle = rig.goal.settle or _settle(rig, scales)
-    if not 1 <= settle / rig.period <= SETTLE[1]:
-        raise RigError(f"must be from 1 to {SETTLE[1]} periods, in seconds", "goal", "settle")
+    scales, settle = {name: _scale(rig, name) for name in tracked(rig)}, rough_settle(rig)
     inputs = {name: sensor.signal(name) for name, sensor in rig.inputs.items()}
     outputs = {name: actuator.signal(name) for name, actuator in rig.outputs.items()}
     known = dict(inputs)
@@ -57,17 +61,17 @@ def design(rig: Rig) -> Design:
         set_point_signal(known[name], set_point) for name, set_point in rig.set_points.items()
     ]
     try:
-        chain = Chain(
+        return Chain(
             inputs=tuple(inputs.values()),
             outputs=tuple(outputs.values()),
             period=rig.period,
+            every=every,
             set_points=tuple(set_points),
             derived=tuple(features),
             drives=drives if set(drives) != {Drive()} else (),
         )
     except ValidationError as error:
         raise RigError(first_problem(error), "features") from None
-    return Design(chain, settle, weights, scales)
 
 
 def dead_time(rig: Rig) -> float:
@@ -82,15 +86,6 @@ def _scale(rig: Rig, name: str) -> float:
     spans = [table[name].range for table in tables if name in table]
     span = next(filter(None, [*spans, rig.goal.limits.get(name)]), (-1.0, 1.0))
     return (span[1] - span[0]) / 2
-
-
-def _settle(rig: Rig, scales: dict[str, float]) -> float:
-    dynamics, sensed = rig.dynamics, [name for name in scales if name in rig.inputs]
-    time = USUAL_SETTLE * rig.period
-    if dynamics and not dynamics.function and sensed:
-        time = 3 * max(response_time(rig, dynamics, name, scales[name]) for name in sensed)
-    time = float(f"{time + 6 * dead_time(rig):.2g}")
-    return float(np.clip(time / rig.period, SETTLE[0], SETTLE[1] / 4)) * rig.period
 
 
 def _usual_features(rig: Rig, scales: dict[str, float], settle: float) -> dict[str, FeatureSpec]:

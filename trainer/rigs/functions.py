@@ -13,7 +13,7 @@ import numpy as np
 
 from inkloop.base.arrays import Vector
 from inkloop.base.errors import InkloopError, unknown
-from inkloop.base.modules import fresh_imports
+from inkloop.base.modules import fresh_imports, source_digest
 from inkloop.base.text import one_line
 from inkloop.trainer.plants.errors import exception_text, named
 
@@ -56,8 +56,8 @@ class Loader:
     def __init__(self, description: str | Path, known: Sequence[str]) -> None:
         self._description, self._known = description, known
         self._modules: dict[Path, dict[str, Any]] = {}
-        self.sources: list[bytes] = []
-        """Of every file that has been run or imported."""
+        self.sources: dict[str, str] = {}
+        """A digest of each file that was run or imported, by its path from the description."""
 
     def function(self, key: str, text: str, results: Sequence[str]) -> Function:
         """`text` is the value of `key` in [dynamics]: FILE.py:NAME."""
@@ -91,5 +91,11 @@ class Loader:
             except (Exception, SystemExit) as error:
                 cause = f"cannot be loaded: {exception_text(error)}; fix that"
                 raise self.error(key, cause) from None
-            self.sources += [source.read_bytes(), *imported.values()]
+            folder = Path(self._description).parent.resolve()
+            for path, text in {
+                source.parent.resolve() / source.name: source.read_bytes(),
+                **imported,
+            }.items():
+                name = os.path.relpath(path, folder) if path.anchor == folder.anchor else path
+                self.sources[Path(name).as_posix()] = source_digest(text)
         return self._modules[source]

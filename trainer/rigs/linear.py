@@ -1,6 +1,6 @@
 """Transfer functions and state-space models, in one form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -39,8 +39,8 @@ def channels(rig: Rig) -> list[tuple[int, float]]:
 
 
 def linear(rig: Rig, dynamics: Dynamics, vary: Vary = np.atleast_1d) -> Linear:
-    """Each coefficient of a transfer function varies on its own, but for the lowest of its
-    denominator. A matrix's entries are not independent, so only its speed and gains vary."""
+    """A transfer function's gain and each of its time constants vary on their own. A matrix's
+    entries are not independent, so only its speed and its gains vary."""
     count = len(vary(1.0))
     if not dynamics.transfer:
         n, direct = len(dynamics.a), dynamics.d or np.zeros((len(rig.inputs), len(rig.outputs)))
@@ -52,14 +52,10 @@ def linear(rig: Rig, dynamics: Dynamics, vary: Vary = np.atleast_1d) -> Linear:
     n, first = sum(len(path.denominator) - 1 for path in dynamics.transfer), 0
     matrix = np.zeros((count, n + len(rig.inputs), n + len(dynamics.transfer)))
     for u, path in enumerate(dynamics.transfer, n):
-        order, lowest = len(path.denominator) - 1, np.flatnonzero(path.denominator)[-1]
-        below = np.column_stack([vary(c) for c in path.denominator])
-        below[:, lowest] = path.denominator[lowest]
-        padded = (0.0,) * (order + 1 - len(path.numerator)) + path.numerator
-        above, below = (
-            np.column_stack([vary(c) for c in padded]) / below[:, :1],
-            below / below[:, :1],
-        )
+        order, gain = len(path.denominator) - 1, vary(1.0)[:, None]
+        above, below = gain * _varied(path.numerator, vary), _varied(path.denominator, vary)
+        above = np.pad(above, ((0, 0), (order + 1 - above.shape[1], 0)))
+        above, below = above / below[:, :1], below / below[:, :1]
         # The observable canonical form: its first state is the path's output.
         x, y = slice(first, first + order), n + list(rig.inputs).index(rig.ends(path)[1])
         matrix[:, y, u] = above[:, 0]
@@ -72,9 +68,33 @@ def linear(rig: Rig, dynamics: Dynamics, vary: Vary = np.atleast_1d) -> Linear:
     return Linear(matrix, n)
 
 
-def response_time(rig: Rig, dynamics: Dynamics, name: str, distance: float) -> float:
+def _varied(polynomial: Sequence[float], vary: Vary) -> Matrix:
+    """A row for each variant, with the same lowest term. A pair of roots also varies its damping.
+
+    Varying the coefficients themselves would make a long chain of lags ring, or run away.
+    """
+    rows = np.ones((len(vary(1.0)), 1))
+    if not np.ptp(vary(1.0)) or np.count_nonzero(polynomial) < 2:
+        return rows * polynomial
+    core = np.trim_zeros(np.array(polynomial))
+    for root in np.roots(core):
+        time = vary(1.0) / abs(root)
+        if root.imag < 0:
+            continue
+        lag = -root.real / abs(root) * time
+        factor = [time**2, 2 * lag * vary(1.0), 1.0] if root.imag else [lag, 1.0]
+        parts = (
+            np.pad(rows * np.reshape(term, (-1, 1)), ((0, 0), (n, len(factor) - 1 - n)))
+            for n, term in enumerate(factor)
+        )
+        rows = np.sum(list(parts), axis=0)
+    ends = np.flatnonzero(polynomial)[[0, -1]]
+    return np.pad(core[-1] * rows, ((0, 0), (ends[0], len(polynomial) - 1 - ends[1])))
+
+
+def response_time(rig: Rig, system: Linear, name: str, distance: float) -> float:
     """How long half of each output's range takes to move an input that far, or 63% of the way."""
-    times, each = _step_responses(rig, dynamics, name)
+    times, each = _step_responses(rig, system, name)
     moved = each.sum(axis=1)
     return float(times[np.argmax(moved >= min(distance, 0.63 * moved.max()))])
 
@@ -83,15 +103,17 @@ def strongest_output(rig: Rig, name: str, seconds: float) -> str | None:
     """The output that moves an input most in that time, if the dynamics are linear."""
     if rig.dynamics is None or rig.dynamics.function:
         return None
-    times, each = _step_responses(rig, rig.dynamics, name)
+    times, each = _step_responses(rig, linear(rig, rig.dynamics), name)
     channel = int(np.argmax(each[times <= max(seconds, times[0])].max(axis=0)))
     return list(rig.outputs)[channels(rig)[channel][0]]
 
 
-def _step_responses(rig: Rig, dynamics: Dynamics, name: str) -> tuple[Vector, Matrix]:
+def _step_responses(rig: Rig, system: Linear, name: str) -> tuple[Vector, Matrix]:
     """How far an input has moved at some times, with a column for a step on each channel."""
-    system = linear(rig, dynamics)
-    n, times = system.states, rig.period * np.geomspace(1, 1e5, 121)
+    n, times = (
+        system.states,
+        rig.period * np.r_[np.geomspace(1, 1e5, 121), np.geomspace(1e5, 1e8, 73)[1:]],
+    )
     row = system.matrix[0, n + list(rig.inputs).index(name)]
     halves = [np.ptp(output.range) / 2 for output in rig.outputs.values()]
     with np.errstate(all="ignore"):

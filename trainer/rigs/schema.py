@@ -3,6 +3,7 @@
 Inputs and outputs are the controller's: an input is a sensor, and an output is an actuator.
 """
 
+import struct
 from collections.abc import Iterable
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -14,7 +15,7 @@ from inkloop.trainer.controller.chain import Drive, FeatureKind, check_drive
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 MAX_STATES, MAX_PATHS, MAX_PARAMETERS, MAX_SUBSTEPS = 32, 64, 256, 1000
-MAX_DELAY = 2000
+MAX_DELAY = 1_000_000
 """In periods."""
 
 Number: TypeAlias = Annotated[float, Field(strict=True, gt=-1e30, lt=1e30)]
@@ -78,7 +79,11 @@ class Sensor(Section):
 
     def signal(self, name: str) -> Signal:
         shared = self.model_dump(include={"unit", "counts", "valid", "wraps", "per_count"})
-        return Signal(name=name, low=self.range[0], high=self.range[1], **shared)
+        signal = Signal(name=name, low=self.range[0], high=self.range[1], **shared)
+        origin = struct.unpack("f", struct.pack("f", signal.centre))[0]
+        # Readings are converted from their safe value, which float32 must then hold exactly.
+        exact = signal.coarse and signal.low <= origin <= signal.high
+        return signal.model_copy(update={"safe_at": origin}) if exact else signal
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -173,6 +178,8 @@ class Goal(Section):
     track: dict[str, Positive] = Field(default_factory=dict)
     """What should follow its set point, or stay at zero, with weights. By default, whatever has
     a set point. A name, or a list of names, gives each a weight of one."""
+    tolerance: dict[str, Positive] = Field(default_factory=dict)
+    """How near to its target a tracked signal must stay, in its own unit."""
     settle: Positive | None = None
     """The seconds that a step should take. By default it follows from the dynamics."""
     overshoot: Size = 5.0

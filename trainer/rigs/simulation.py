@@ -11,6 +11,7 @@ import numpy as np
 from inkloop.trainer.controller.chain_kernel import clamp, wrap
 from inkloop.trainer.kernel import (
     DIVERGED,
+    ENDED,
     FAILED,
     RESERVED,
     RUNNING,
@@ -27,33 +28,44 @@ from inkloop.trainer.rigs.equations import runge_kutta
 
 LATENESS = 3.0
 """How much more an error costs once it should have settled."""
-OFFSET_COST = 0.3
-"""What any error of over a few counts costs besides, from then on. Without it, a search would
+OFFSET_COST = 0.1
+"""What an error of about the tolerance costs besides, from then on. Without it, a search would
 rather leave a small offset than pay for an integral's overshoot."""
-SIZE_COST = 0.1
-"""The weight of an output's size, against that of its movement."""
-FAILURE_COST = 8.0
-"""For each step that a failure cuts off."""
-SETTLED_FROM = 0.8
-"""The part of a stretch after which a strict plant wants its errors within their bands."""
+OVERSHOOT_COST, MARGIN_COST = 10.0, 4.0
+"""The weight of overshoot beyond what is allowed, and the cost of a step right at a limit."""
+MOST_COST = 32.0
+"""No step costs as much. A failure costs this for every step of the episode, and again for each
+that it cuts off, so it is always worse than surviving."""
+EDGES = 0.05
+"""The share of set points that are drawn at each end of their range."""
+HELD_FROM = 2 / 3
+"""The part of a stretch after which every tracked signal must be held."""
+SWINGS, CHATTER = 4, 0.25
+"""An oscillation turns this often while it should be held. A drive that chatters has this share
+of its range as its standard deviation."""
+LIMIT, INVALID, UNSETTLED, OSCILLATING, CHATTERING, LATE, CAUSES = range(1, 8)
+"""Why an episode failed. To this is added CAUSES times the number of the signal."""
 
 # The header. From INPUTS on, it says how many rows of each kind follow, in this order.
 (SLOPE, MEASURE, SUBSTEPS, PERIOD, STRETCH, HORIZON, SETTLE, OVERSHOOT, EFFORT) = range(9)
-(RING, VARIANTS, BANK, VARIANT_SIZE) = range(9, 13)
-(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(13, 20)
-WIDTH = 10
+(DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE) = range(9, 17)
+(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(17, 24)
+WIDTH = 15
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
 NOISE, BIAS, TURN, ENCODER = range(5, 9)
-SAFE, LOAD, AGAINST, CHANGING, IDLE = range(5, 10)
+SAFE, LOAD, AGAINST, CHANGING, IDLE, RAMP, SWITCHED = range(5, 12)
 SOURCE = PUSH = 2
-WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, FINE = range(2, 10)
+WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, RIPPLE, START = range(2, 11)
+NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH = range(11, 15)
 # A variant: a cell for each input, output and channel, then the dynamics' parameters.
-KEEP, MEAN, DELAY, DEAD_BAND, FRICTION, GAIN, CELL = range(7)
+KEEP, MEAN, DELAY, DEAD_BAND, FRICTION = range(5)
+CELL = 6
 # The state: these, a cell for each row, the vectors, and a ring of past values for each signal.
-CLOCK, VARIANT, CELLS = range(RESERVED, RESERVED + 3)
-LAGGED, OFFSET, ZERO, LAST = range(4)
-TARGET, DIRECTION, PEAK = range(3)
+CLOCK, VARIANT, CAUSE, CELLS = range(RESERVED, RESERVED + 4)
+LAGGED, OFFSET, ZERO, LAST, TOTAL, SQUARES = range(6)
+TARGET, DIRECTION, ALLOWED, EXTREME, TURNS, OUTSIDE = range(6)
+HEADING = TARGET
 
 
 class View(NamedTuple):
@@ -119,10 +131,11 @@ def _command(v: View, action: Pointer, clock: int) -> float:
     for o in range(v.inputs, v.first_channel):
         row, cell, varied = at(v.rows, WIDTH * o), at(v.cells, CELL * o), at(v.variant, CELL * o)
         command = _rounded(clamp(action[o - v.inputs], row[LOW], row[HIGH]), row)
-        half = (row[HIGH] - row[LOW]) / 2
-        effort += abs(command - cell[LAST]) / half + SIZE_COST * ((command - row[SAFE]) / half) ** 2
-        drive = command - clamp(command, -varied[DEAD_BAND], varied[DEAD_BAND])
-        drive = varied[GAIN] * drive - row[REST]
+        change, span = command - cell[LAST], row[HIGH] - row[LOW]
+        effort += 2 * abs(change) / span
+        # Between decisions a slew limit makes a ramp, of which the dynamics see the mean.
+        drive = command - change * min(abs(change) / row[RAMP], 1.0) / 2
+        drive -= clamp(drive, -varied[DEAD_BAND], varied[DEAD_BAND]) + row[REST]
         # The dynamics see the lag's mean over the period.
         v.rings[v.ring * o + (clock & v.ring - 1)] = drive + varied[MEAN] * (cell[LAGGED] - drive)
         cell[LAST], cell[LAGGED] = command, drive + varied[KEEP] * (cell[LAGGED] - drive)
@@ -158,34 +171,88 @@ def _rub(v: View, o: int) -> None:
 
 
 @compiled
-def _judge(v: View, clock: int) -> tuple[float, bool]:
-    """The cost of the errors after that many steps, and whether a limit is passed."""
-    data, stretch, cost, failed = v.data, int(v.data[STRETCH]), 0.0, False
+def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
+    """The cost of the errors after that many steps, and the cause if a limit is passed.
+
+    `truths` gets the error and the true value of each tracked signal.
+    """
+    data, stretch, cost, failed = v.data, int(v.data[STRETCH]), 0.0, 0
     number, age = (clock - 1) // stretch, (clock - 1) % stretch + 1
-    late = 1.0 + LATENESS * min(age / data[SETTLE], 1.0) ** 2
-    for g in range(v.first_goal, v.first_goal + int(data[GOALS])):
-        row, cell = at(v.rows, WIDTH * g), at(v.cells, CELL * g)
+    for g in range(int(data[GOALS])):
+        row, cell = at(v.rows, WIDTH * (v.first_goal + g)), at(v.cells, CELL * (v.first_goal + g))
         place = int(row[WATCHED])
-        zero = v.cells[CELL * (place - v.states) + ZERO] if place >= v.states else 0.0
-        x = (v.then[place] - v.now[place]) / data[PERIOD] if row[RATE] else v.then[place] - zero
+        x = (v.then[place] - v.now[place]) / data[PERIOD] if row[RATE] else v.then[place]
+        if place >= v.states and not row[RATE] and v.rows[WIDTH * (place - v.states) + ENCODER]:
+            x += row[START] - v.cells[CELL * (place - v.states) + ZERO]
+        if not (failed or row[LOW] <= x <= row[HIGH]):
+            failed = LIMIT + CAUSES * g
+        if x < row[NEAR_LOW] or x > row[NEAR_HIGH]:
+            side = int(x > row[NEAR_HIGH])
+            inside = (x - row[NEAR_LOW + side]) / (row[HARD_LOW + side] - row[NEAR_LOW + side])
+            cost += MARGIN_COST * min(inside * inside, 1.0)
+        if g >= data[TRACKED]:
+            continue
         target = v.cells[CELL * int(row[SET_POINT]) + TARGET] if row[SET_POINT] else 0.0
-        error = wrap(target - x, -row[CIRCLE] / 2, row[CIRCLE]) / row[SCALE]
+        error = wrap(target - x, -row[CIRCLE] / 2, row[CIRCLE])
+        truths[2 * g], truths[2 * g + 1], size = error, x, abs(error)
         if age == 1:
             cell[DIRECTION] = np.sign(error) if row[SET_POINT] and number % 2 == 0 else 0.0
-            cell[PEAK] = data[OVERSHOOT] * abs(error)
-        past = max(-error * cell[DIRECTION] - cell[PEAK], 0.0)
-        cell[PEAK] += past
-        offset = abs(error) / (abs(error) + row[FINE]) if age > data[SETTLE] else 0.0
-        cost += row[WEIGHT] * (late * abs(error) + OFFSET_COST * offset + stretch * past)
-        unsettled = age > SETTLED_FROM * stretch and abs(error) > row[BAND]
-        failed = failed or unsettled or not row[LOW] <= x <= row[HIGH]
+            cell[ALLOWED] = data[OVERSHOOT] * size + row[BAND] / 2
+        charged = size + OVERSHOOT_COST * max(-error * cell[DIRECTION] - cell[ALLOWED], 0.0)
+        if age > data[SETTLE]:
+            charged += LATENESS * size + OFFSET_COST * row[SCALE] * size**2 / (
+                size**2 + row[BAND] ** 2
+            )
+        cost += row[WEIGHT] * charged / row[SCALE]
+        cause = _held(data, row, cell, error, age) if data[JUDGED] else 0
+        if cause:
+            v.state[CAUSE] = v.state[CAUSE] or cause + CAUSES * g
     return cost, failed
 
 
 @compiled
-def _sense(v: View, clock: int, out: Pointer) -> bool:
-    """Write the readings, and move on to `then`. Returns whether one is not valid."""
-    invalid = False
+def _held(data: Pointer, row: Pointer, cell: Pointer, error: float, age: int) -> int:
+    """Follow one signal through a stretch. At its end, returns why it was not held, if so."""
+    if age == 1:
+        cell[OUTSIDE] = 0.0
+    if abs(error) > row[BAND]:
+        cell[OUTSIDE] = age
+    if age <= HELD_FROM * data[STRETCH]:
+        cell[EXTREME], cell[HEADING], cell[TURNS] = error, 0.0, 0.0
+    elif cell[HEADING] * (error - cell[EXTREME]) > 0:
+        cell[EXTREME] = error
+    elif abs(error - cell[EXTREME]) > row[RIPPLE]:
+        cell[HEADING], cell[EXTREME] = np.sign(error - cell[EXTREME]), error
+        cell[TURNS] += 1
+    if age < data[STRETCH]:
+        return 0
+    if cell[TURNS] >= SWINGS:
+        return OSCILLATING
+    if cell[OUTSIDE] > HELD_FROM * data[STRETCH]:
+        return UNSETTLED
+    return LATE if cell[OUTSIDE] > data[DEADLINE] else 0
+
+
+@compiled
+def _judge_drives(v: View, clock: int) -> None:
+    """A slow plant can hide a drive that swings from end to end."""
+    stretch = int(v.data[STRETCH])
+    age = (clock - 1) % stretch + 1
+    count = age - int(HELD_FROM * stretch)
+    for o in range(v.inputs, v.first_channel):
+        row, cell = at(v.rows, WIDTH * o), at(v.cells, CELL * o)
+        x = (cell[LAST] - row[LOW]) / (row[HIGH] - row[LOW])
+        cell[TOTAL] = cell[TOTAL] + x if count > 0 else 0.0
+        cell[SQUARES] = cell[SQUARES] + x * x if count > 0 else 0.0
+        if age == stretch and not (row[SWITCHED] or v.state[CAUSE]):
+            variance = cell[SQUARES] / count - (cell[TOTAL] / count) ** 2
+            v.state[CAUSE] = (CHATTERING + CAUSES * (o - v.inputs)) * (variance > CHATTER**2)
+
+
+@compiled
+def _sense(v: View, clock: int, out: Pointer) -> int:
+    """Write the readings, and move on to `then`. Returns the cause, if one is not valid."""
+    invalid = 0
     for i in range(v.inputs):
         row, cell, varied = at(v.rows, WIDTH * i), at(v.cells, CELL * i), at(v.variant, CELL * i)
         ring, before, x = at(v.rings, v.ring * i), v.now[v.states + i], v.then[v.states + i]
@@ -195,7 +262,8 @@ def _sense(v: View, clock: int, out: Pointer) -> bool:
         x = _delayed(ring, v.ring - 1, clock, varied[DELAY]) + cell[OFFSET] - cell[ZERO]
         x = _rounded(x + row[NOISE] * normal(v.state) if row[NOISE] else x, row)
         out[i] = wrap(x, row[ORIGIN], row[TURN])
-        invalid = invalid or not row[LOW] <= out[i] <= row[HIGH]
+        if not (invalid or row[LOW] <= out[i] <= row[HIGH]):
+            invalid = INVALID + CAUSES * i
     for i in range(v.states + v.inputs):
         v.now[i] = v.then[i]
     return invalid
@@ -206,7 +274,8 @@ def _begin_stretch(v: View, number: int) -> None:
     if number % 2 == 0:
         for a in range(v.first_set_point, v.first_goal):
             row = at(v.rows, WIDTH * a)
-            v.cells[CELL * a + TARGET] = _rounded(uniform(v.state, row[LOW], row[HIGH]), row)
+            place = clamp((uniform(v.state, 0.0, 1.0) - EDGES) / (1 - 2 * EDGES), 0.0, 1.0)
+            v.cells[CELL * a + TARGET] = _rounded(row[LOW] + place * (row[HIGH] - row[LOW]), row)
         return
     for o in range(v.inputs, v.first_channel):
         v.cells[CELL * o + OFFSET] = v.rows[WIDTH * o + LOAD] * uniform(v.state, -1.0, 1.0)
@@ -237,8 +306,11 @@ def _begin(v: View) -> None:
 
 @CompiledKernel
 def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
-    """With a fresh state this begins an episode, and ignores `action`."""
-    fresh, clock, cost, failed = not state[VARIANT], int(state[CLOCK]), 0.0, False
+    """With a fresh state this begins an episode, and ignores `action`.
+
+    After the reward it writes the cause of any failure so far, and what `_judge` gives.
+    """
+    fresh, clock, cost, failed = not state[VARIANT], int(state[CLOCK]), 0.0, 0
     effort = 0.0
     if fresh:
         state[VARIANT] = data[BANK] + data[VARIANT_SIZE] * int(uniform(state, 0.0, data[VARIANTS]))
@@ -270,13 +342,23 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
         return DIVERGED
     if not fresh:
         clock += 1
-        cost, failed = _judge(v, clock)
+        cost, failed = _judge(v, clock, at(out, inputs + set_points + 2))
+        if data[JUDGED]:
+            _judge_drives(v, clock)
         cost += data[EFFORT] * effort
-    failed = _sense(v, clock, out) or failed
+    invalid = _sense(v, clock, out)
+    failed = failed or invalid
     if clock % int(data[STRETCH]) == 0:
         _begin_stretch(v, clock // int(data[STRETCH]))
     for a in range(set_points):
         out[inputs + a] = v.cells[CELL * (v.first_set_point + a) + TARGET]
     state[CLOCK] = clock
-    out[inputs + set_points] = 1.0 - cost - failed * FAILURE_COST * max(data[HORIZON] - clock, 0.0)
-    return FAILED if failed else RUNNING
+    if cost > MOST_COST / 2:
+        cost = MOST_COST * (1.0 - MOST_COST / 4 / cost)
+    if failed:
+        cost = MOST_COST * (data[HORIZON] + max(data[HORIZON] - clock, 0.0) + 1.0)
+    out[inputs + set_points] = data[REWARD] * (1.0 - cost)
+    out[inputs + set_points + 1] = failed or state[CAUSE]
+    if failed:
+        return FAILED
+    return ENDED if state[CAUSE] and clock >= data[HORIZON] else RUNNING

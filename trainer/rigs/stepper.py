@@ -8,7 +8,7 @@ import numpy as np
 from inkloop.base.arrays import Vector
 from inkloop.trainer.kernel import DIVERGED, ENTRY, catching
 from inkloop.trainer.plants.errors import plant_error
-from inkloop.trainer.rigs.plant import rig_plant
+from inkloop.trainer.rigs.plant import Schedule, open_simulator
 from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rigs.simulation import CELL, CELLS, CLOCK, OFFSET, VARIANT
 
@@ -20,10 +20,10 @@ class Stepper:
     def __init__(self, rig: Rig, path: str, seed: int = 0) -> None:
         self.period, self._seed = rig.period / SUBSTEPS, seed
         self._inputs = len(rig.inputs)
-        self._plant = rig_plant(_calm(rig, self.period), path)
+        self._plant = open_simulator(_calm(rig, self.period), path).plant(Schedule(stretch=2**50))
         kernel = self._plant.step
         self._state, self._drives = np.zeros(kernel.memory), np.zeros(len(rig.outputs))
-        self._out = np.zeros(self._plant.readings + 1)
+        self._out = np.zeros(self._plant.readings + 1 + self._plant.truths)
         self._entry = ENTRY(kernel.code.address)
         arrays = kernel.data, self._state, self._drives, self._out
         self._pointers = [array.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for array in arrays]
@@ -41,7 +41,7 @@ class Stepper:
         return self._call()
 
     def _call(self) -> Vector:
-        before, fresh = self._out[:-1].copy(), not self._state[VARIANT]
+        before, fresh = self._out[: self._plant.readings].copy(), not self._state[VARIANT]
         with catching(self._plant.step) as raised:
             status = self._entry(*self._pointers)
         if raised or status == DIVERGED:

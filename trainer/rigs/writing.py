@@ -14,6 +14,8 @@ from inkloop.base.text import one_line
 from inkloop.trainer.rigs.schema import Rig
 
 _OUR_HEADING = re.compile(rf"\A# {MARKER}.*\n(#.*\n)*\n")
+_TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
+"""A string or a comment."""
 
 
 def rig_text(rig: Rig, *comment: str, original: str = "") -> str:
@@ -26,8 +28,18 @@ def rig_text(rig: Rig, *comment: str, original: str = "") -> str:
             document = tomlkit.parse(_OUR_HEADING.sub("", original))
             _update(document, Rig.model_validate(document.unwrap()).content, rig.content)
             if Rig.model_validate(tomllib.loads(text := document.as_string())) == rig:
-                return heading + text
-    return heading + tomlkit.dumps(rig.content)
+                return heading + text + _lost_comments(original, text)
+    text = tomlkit.dumps(rig.content)
+    return heading + text + _lost_comments(original, text)
+
+
+def _lost_comments(original: str, text: str) -> str:
+    """Those on what was replaced, or just after it."""
+    found = _TOKEN.findall(_OUR_HEADING.sub("", original))
+    lost = [each.rstrip() for each in found if each.startswith("#") and each.rstrip() not in text]
+    return (
+        "\n".join(["", "# These comments stood by what was replaced:", *lost, ""]) if lost else ""
+    )
 
 
 def _update(
@@ -38,5 +50,15 @@ def _update(
     for key, value in after.items():
         if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
             _update(table[key], before.get(key, {}), value)
+        elif _are_tables(value, before.get(key), table.get(key)):
+            tables = table[key] if isinstance(table[key], list) else [table[key]]
+            for parts in zip(tables, before[key], value, strict=True):
+                _update(*parts)
         elif value != before.get(key):
             table[key] = value
+
+
+def _are_tables(new: Any, old: Any, written: Any) -> bool:
+    """Whether both are as many tables, such as the paths of a transfer function."""
+    lists = isinstance(new, list) and isinstance(old, list) and len(new) == len(old)
+    return lists and isinstance(written, list | Mapping) and all(isinstance(x, dict) for x in new)

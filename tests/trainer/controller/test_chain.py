@@ -12,7 +12,7 @@ from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import lower
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.kernel import ENTRY, RESERVED
-from inkloop.trainer.rigs.features import design
+from inkloop.trainer.rigs.features import signal_chain
 from inkloop.trainer.rigs.schema import Rig
 
 PERIOD = 0.01
@@ -27,7 +27,7 @@ def chain_of(features=None, *, x=None, u=None, inputs=None, **tables):
         "outputs": {"u": {"range": [-1, 1], **(u or {})}},
         "features": features or {"x": {}},
     }
-    return design(Rig.model_validate(rig | tables)).chain
+    return signal_chain(Rig.model_validate(rig | tables))
 
 
 def run(kind, controller, rows):

@@ -1,0 +1,79 @@
+"""How a described plant's tracked signals answered each step of a set point or a load."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.evaluation.record import Tracking
+from inkloop.trainer.evaluation.response import figures
+from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.rigs.goal import Watched
+from inkloop.trainer.rigs.plant import STRETCHES
+from inkloop.trainer.rigs.simulation import HELD_FROM
+from inkloop.trainer.rollout import Trace
+
+LARGE_STEP = 5
+"""In tolerances. A smaller step has no rise or overshoot to speak of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """One signal's true values, from a step of the set points or the loads until the next."""
+
+    signal: Watched
+    is_load: bool
+    errors: Vector
+    values: Vector
+    drives: Matrix
+    interval: float
+
+    @property
+    def settling(self) -> float:
+        """The seconds until it was within its tolerance for good."""
+        outside = np.flatnonzero(np.abs(self.errors) > self.signal.tolerance)
+        return float(outside.max(initial=-1) + 1) * self.interval
+
+    @property
+    def held(self) -> slice:
+        return slice(int(HELD_FROM * len(self.errors)), None)
+
+
+def stretches(seen: Trace, plant: Plant, tracked: Sequence[Watched]) -> Iterator[Stretch]:
+    """Those that were not cut short."""
+    length, first = plant.horizon // STRETCHES, 0
+    for steps in seen.outcomes.steps.tolist():
+        for number in range(steps // length):
+            rows = slice(first + number * length, first + (number + 1) * length)
+            for g, signal in enumerate(tracked):
+                errors, values = seen.truths[rows, 1 + 2 * g], seen.truths[rows, 2 + 2 * g]
+                yield Stretch(
+                    signal, number % 2 == 1, errors, values, seen.actions[rows], plant.period or 1.0
+                )
+        first += steps
+
+
+def tracking(seen: Trace, plant: Plant, tracked: Sequence[Watched]) -> tuple[Tracking, ...]:
+    parts = list(stretches(seen, plant, tracked))
+    return tuple(_summary(s, [part for part in parts if part.signal is s]) for s in tracked)
+
+
+def _summary(signal: Watched, parts: list[Stretch]) -> Tracking:
+    named = signal.name, signal.unit, signal.tolerance
+    if not parts:
+        return Tracking(*named)
+    steps = [p for p in parts if not p.is_load and abs(p.errors[0]) > LARGE_STEP * signal.tolerance]
+    each = [figures(part.errors, part.interval) for part in steps]
+    rises = [np.inf if found.rise_s is None else found.rise_s for found in each]
+    past = [f.overshoot_pct / 100 * abs(p.errors[0]) for f, p in zip(each, steps, strict=True)]
+    times = [
+        p.settling if p.settling <= p.held.start * p.interval else np.inf for p in steps or parts
+    ]
+    steady = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+    return Tracking(*named, _median(rises), _median(past), _median(times), steady)
+
+
+def _median(values: list[float]) -> float | None:
+    return float(median(values)) if values and np.isfinite(median(values)) else None

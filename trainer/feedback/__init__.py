@@ -1,0 +1,1 @@
+"""Linear feedback: analysis by frequency, a first design, and reference models."""

@@ -1,0 +1,56 @@
+"""Choosing among controllers for a described plant: one that passes, and then the cheapest."""
+
+from dataclasses import dataclass
+
+from inkloop.trainer.controller.control_kernel import control_kernel
+from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.evaluation.score import HELD_SUCCESS
+from inkloop.trainer.learners.job import Job
+from inkloop.trainer.rigs.problem import ControlProblem
+from inkloop.trainer.rollout import run
+
+STEPS, EPISODES = {True: 300_000, False: 20_000}, (8, 200)
+"""For a controller on each kind of episode, by whether the plant is compiled; and the bounds."""
+CHANCE = 0.02
+"""A difference in the success rate that is put down to luck."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    controller: FloatController
+    success: float
+    """On episodes like the verdict's."""
+    cost: float
+    """On those of training."""
+
+    @property
+    def passes(self) -> bool:
+        return self.success >= HELD_SUCCESS
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return min(self.success, HELD_SUCCESS), -self.cost
+
+    def beats(self, other: "Result", margin: float) -> bool:
+        """Whether it fails less often, or as often and costs less by that share."""
+        if self.passes != other.passes or abs(self.success - other.success) > CHANCE:
+            return self.success > other.success
+        slips = self.success < min(other.success, 0.99)
+        return self.cost < (1 - margin) * other.cost and not (self.passes and slips)
+
+
+class Selection:
+    """Every controller meets the same starts, which are among those of training."""
+
+    def __init__(self, problem: ControlProblem, job: Job) -> None:
+        self._problem, self._seeds = problem, job.seeds(EPISODES[1])
+
+    def of(self, controller: FloatController) -> Result:
+        kernel, every = control_kernel(controller), controller.chain.every
+        judged, training = self._problem.judged(every), self._problem.training(every)
+        held, scored = (
+            run(plant, kernel, self._seeds[: max(STEPS[plant.compiled] // steps, EPISODES[0])])
+            for plant, steps in ((judged, judged.horizon), (training, 2 * training.horizon))
+        )
+        cost = 1 - float(scored.returns.mean()) / training.horizon
+        return Result(controller, held.success_rate(judged) or 0.0, cost)
