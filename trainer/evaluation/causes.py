@@ -78,18 +78,29 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
             f"{DEADLINE:g} times settle; raise settle in [goal] to {slowest / 2:.2g}"
         ), False
     unheld = [part for part in parts if part.settling > part.held.start * part.interval]
+    sensor = problem.rig.inputs.get(signal.name)
+    blind = sensor and sensor.per_count and abs(signal.start) > signal.tolerance
+    if blind and signal.set_point is None:
+        return (
+            f"the encoder of {signal.name} reads zero at the start, where it is "
+            f"{_amount(signal.start, signal)}; change its start in [dynamics], "
+            "or give it a set point"
+        ), False
     if kind == simulation.OSCILLATING or not unheld:
         swing = max(float(np.ptp(part.errors[part.held])) for part in parts)
+        if signal.turn and swing > signal.turn / 2:
+            return (
+                f"{signal.name} keeps swinging or spinning, and is not caught at its target; "
+                "start it nearer, in [dynamics], or give the output more range"
+            ), False
         return (
             f"{signal.name} keeps oscillating, over up to {_amount(swing, signal)}; "
             "lower spread, or shorten the period or the delay, or give the output more range"
         ), False
-    return _not_held(plant, problem, signal, unheld)
+    return _not_held(plant, signal, unheld)
 
 
-def _not_held(
-    plant: Plant, problem: ControlProblem, signal: Watched, parts: list[Stretch]
-) -> tuple[str, bool]:
+def _not_held(plant: Plant, signal: Watched, parts: list[Stretch]) -> tuple[str, bool]:
     worst = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
     # An error that keeps its sign and still shrinks may only need a longer run.
     shrinking = [abs(p.errors[-1]) < 0.8 * abs(p.errors[p.held.start]) for p in parts]
@@ -109,13 +120,7 @@ def _not_held(
         f"{signal.name} is not held within {_amount(signal.tolerance, signal)} of its target, "
         f"and is off by up to {_amount(worst, signal)}"
     )
-    sensor = problem.rig.inputs.get(signal.name)
-    if sensor and sensor.per_count and abs(signal.start) > signal.tolerance:
-        fix = (
-            f"its encoder reads zero at the start, where it is {_amount(signal.start, signal)}; "
-            "change its start in [dynamics], or give it a set point"
-        )
-    elif worst < 0.2 * signal.scale:
+    if worst < 0.2 * signal.scale:
         fix = (
             f"if that will do, write tolerance = {{ {signal.name} = {1.25 * worst:.2g} }} in [goal]"
         )

@@ -25,7 +25,9 @@ EPISODES, STEPS = 5000, (2_000_000, 10_000_000)
 """The search gets that many episodes, within those bounds."""
 
 
-PID_GENERATIONS = 25
+PID_GENERATIONS, HARDENINGS = 25, 3
+NEARLY, SAFELY = 0.6, 0.99
+"""The success rates between which a law is hardened."""
 
 
 @lru_cache(maxsize=2)
@@ -40,16 +42,27 @@ def tuned_pid(problem: ControlProblem) -> tuple[LinearLaw, bool]:
     with Runner(job) as runner:
         law = Tuner(runner, problem, constrained).tuned(start, PID_GENERATIONS)
         selection = Selection(problem, job)
-        first = selection.of(law.controller(Planes))
-        if first.passes or (linear and constrained):
-            return law, constrained
-        free = Tuner(runner, problem, False)
-        others = [free.tuned(each, PID_GENERATIONS, 0.5) for each in (law, free.drawn(start))]
-    best = max(others, key=lambda each: selection.of(each.controller(Planes)).rank)
-    better = selection.of(best.controller(Planes)).beats(
-        first, 0.0 if not constrained else math.inf
-    )
-    return (best, False) if better else (law, constrained)
+        first = selection.of_law(law)
+        if not (first.passes or (linear and constrained)):
+            free = Tuner(runner, problem, False)
+            others = [free.tuned(each, PID_GENERATIONS, 0.5) for each in (law, free.drawn(start))]
+            other = max(others, key=lambda each: selection.of_law(each).rank)
+            if selection.of_law(other).beats(first, math.inf if constrained else 0):
+                law, constrained = other, False
+        return hardened(Tuner(runner, problem, constrained), selection, law), constrained
+
+
+def hardened(tuner: Tuner, selection: Selection, law: LinearLaw) -> LinearLaw:
+    """A law that fails now and then is tuned on its worst episodes, a few times over."""
+    best = selection.of_law(law)
+    for _ in range(HARDENINGS):
+        if not NEARLY < best.success < SAFELY:
+            break
+        tried = tuner.hardened(law, PID_GENERATIONS)
+        result = selection.of_law(tried)
+        if (result.success, -result.cost) > (best.success, -best.cost):
+            law, best = tried, result
+    return law
 
 
 def tuned_state_feedback(plant: Plant, workers: int = 1) -> FloatController:

@@ -10,7 +10,7 @@ from inkloop.base.progress import Status
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.evaluation.linear_margins import float_policy, linear_margins
 from inkloop.trainer.feedback.law import LinearLaw
-from inkloop.trainer.learners.baselines import tuned_pid
+from inkloop.trainer.learners.baselines import SAFELY, hardened, tuned_pid
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.laws import following_models, with_every_feature, without
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
@@ -34,7 +34,7 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
     job.progress(Status("tuning a PID"))
     pid, constrained = tuned_pid(problem)
     selection = Selection(problem, job)
-    best = selection.of(pid.controller(job.family))
+    best = selection.of_law(pid)
     job.linear = best.controller
     with Runner(job) as runner:
         _keep(job, best)
@@ -62,7 +62,7 @@ def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) ->
         nonlocal best, law
         if start is not None and job.allows(job.family.simplest(len(start.terms))):
             tuned = tuner.tuned(start, generations)
-            result = selection.of(tuned.controller(job.family))
+            result = selection.of_law(tuned)
             if result.beats(best, margin):
                 best, law = result, tuned
                 _keep(job, best)
@@ -71,7 +71,7 @@ def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) ->
         tuner.runner.stage = "following a reference model"
         starts = filter(None, (following_models(problem, order) for order in (1, 2)))
         begun = [tuner.tuned(start, RETUNING) for start in starts]
-        results = [selection.of(each.controller(job.family)) for each in begun]
+        results = [selection.of_law(each) for each in begun]
         second = len(begun) > 1 and results[1].beats(results[0], TERM_PAYS)
         tried(begun[second] if begun else None, GENERATIONS, MODEL_PAYS)
     if not (best.passes and best.beats(first, CLEAR_GAIN)):
@@ -81,10 +81,17 @@ def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) ->
             GENERATIONS,
             0.0 if problem.rig.features else TERM_PAYS,
         )
+    if law is not pid and best.success < SAFELY:
+        tuner.runner.stage = "hardening against rare failures"
+        harder = hardened(tuner, selection, law)
+        result = selection.of_law(harder)
+        if result.success > best.success and result.cost < (1 + RULES_PAY) * first.cost:
+            best, law = result, harder
+            _keep(job, best)
     tuner.runner.stage = "dropping what does not pay"
     for number in reversed(range(0 if problem.rig.features or job.over else len(law.terms))):
         fewer = without(law, number)
-        if fewer and selection.of(fewer.controller(job.family)).beats(best, -10 * TERM_PAYS):
+        if fewer and selection.of_law(fewer).beats(best, -10 * TERM_PAYS):
             # The PID's own cost is never passed, however many terms go.
             tried(fewer, RETUNING, max(-TERM_PAYS, 1 - first.cost / best.cost))
     return best

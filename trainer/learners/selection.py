@@ -1,6 +1,7 @@
 """Choosing among controllers for a described plant: one that passes, and then the cheapest."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
@@ -11,6 +12,7 @@ from inkloop.trainer.rollout import run
 
 STEPS, EPISODES = {True: 300_000, False: 20_000}, (8, 200)
 """For a controller on each kind of episode, by whether the plant is compiled; and the bounds."""
+MORE_STEPS = 3_000_000
 CHANCE = 0.02
 """A difference in the success rate that is put down to luck."""
 
@@ -44,6 +46,7 @@ class Selection:
 
     def __init__(self, problem: ControlProblem, job: Job) -> None:
         self._problem, self._seeds = problem, job.seeds(EPISODES[1])
+        self.of_law = cache(lambda law: self.of(law.controller(job.family)))
 
     def of(self, controller: FloatController) -> Result:
         kernel, every = control_kernel(controller), controller.chain.every
@@ -52,5 +55,11 @@ class Selection:
             run(plant, kernel, self._seeds[: max(STEPS[plant.compiled] // steps, EPISODES[0])])
             for plant, steps in ((judged, judged.horizon), (training, 2 * training.horizon))
         )
+        # Off a linear plant, failures are rare events that a few long episodes do not show.
+        doubtful = not self._problem.is_linear or held.success_rate(judged) != 1
+        if doubtful and judged.compiled and (held.success_rate(judged) or 0) > 0.5:
+            held = run(
+                judged, kernel, self._seeds[: max(MORE_STEPS // judged.horizon, EPISODES[0])]
+            )
         cost = 1 - float(scored.returns.mean()) / training.horizon
         return Result(controller, held.success_rate(judged) or 0.0, cost)

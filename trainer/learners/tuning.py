@@ -22,8 +22,10 @@ from inkloop.trainer.rigs.problem import ControlProblem
 POPULATION, SIGMA = 12, 0.25
 STEPS, MOST_EPISODES = 5000, 8
 """For each member of a generation."""
-PENALTY, UNSTABLE = 5.0, 3.0
-"""Both are added to the logarithm of the cost."""
+PENALTY, LENIENT, UNSTABLE = 5.0, 0.3, 3.0
+"""All are added to the logarithm of the cost."""
+SEARCHED, WORST = 150, 8
+"""Episodes that are searched for a law's rare failures, and how many of them are kept."""
 MODEL_MOVES = "speed", "damping", "inertia", "delay", "filter", "overdrive"
 CHECKED_EPISODES = 24
 DRAWS, GAINS = 300, (0.1, 10.0)
@@ -31,15 +33,22 @@ DRAWS, GAINS = 300, (0.1, 10.0)
 
 
 class Tuner:
-    """Without `constrained`, only the episodes count: a linear model can mislead."""
+    """Without `constrained`, episodes count for more than the linear model, which can mislead."""
 
     def __init__(self, runner: Runner, problem: ControlProblem, constrained: bool) -> None:
         self.runner, self.problem, self.constrained = runner, problem, constrained
         self.job = runner.job
 
-    def tuned(self, law: LinearLaw, generations: int, sigma: float = SIGMA) -> LinearLaw:
-        """The law itself if nothing better is found, or the budget has run out."""
+    def tuned(
+        self, law: LinearLaw, generations: int, sigma: float = SIGMA, hard: Sequence[int] = ()
+    ) -> LinearLaw:
+        """The law itself if nothing better is found, or the budget has run out.
+
+        Each generation also meets two of the episodes in `hard`.
+        """
         size, plant = sum(_sizes(law, self.problem)), self.job.plant
+        if not size:
+            return law
         search = CMAES(size, sigma, POPULATION + size // 4, self.job.rng)
         episodes = min(max(STEPS // plant.horizon, 1), MOST_EPISODES) if plant.compiled else 1
         generations += 2 * min(max(size - 8, 0), 20)
@@ -47,13 +56,22 @@ class Tuner:
         with suppress(BudgetExhausted):
             for _ in range(generations if plant.compiled else generations // 3):
                 laws = [_moved(law, self.problem, row) for row in search.ask()]
-                search.tell(np.argsort(self.costs(laws, self.job.seeds(episodes)), kind="stable"))
+                seeds = np.append(self.job.seeds(episodes), self.job.rng.permutation(hard)[:2])
+                search.tell(np.argsort(self.costs(laws, seeds.astype(int)), kind="stable"))
                 means.append(search.mean)
         late = np.mean(means[-len(means) // 4 :], axis=0)
         laws = [_moved(law, self.problem, row) for row in (late, means[-1], means[0])]
         with suppress(BudgetExhausted):
-            seeds = self.job.seeds(CHECKED_EPISODES if plant.compiled else 4)
-            return laws[int(np.argmin(self.costs(laws, seeds)))]
+            seeds = np.append(self.job.seeds(CHECKED_EPISODES if plant.compiled else 4), hard)
+            return laws[int(np.argmin(self.costs(laws, seeds.astype(int))))]
+        return law
+
+    def hardened(self, law: LinearLaw, generations: int) -> LinearLaw:
+        """Tuned again on its worst episodes. A generation is too small to meet a rare failure."""
+        with suppress(BudgetExhausted):
+            seeds = self.job.seeds(SEARCHED if self.job.plant.compiled else 2 * WORST)
+            returns = self.runner.race([law.controller(Planes)], seeds).returns[0]
+            return self.tuned(law, generations, hard=seeds[np.argsort(returns)[:WORST]].tolist())
         return law
 
     def drawn(self, law: LinearLaw) -> LinearLaw:
@@ -84,14 +102,14 @@ class Tuner:
         return np.asarray(np.log(np.maximum(costs, 1e-12)) + self.penalties(laws))
 
     def penalties(self, laws: Sequence[LinearLaw]) -> Vector:
-        if not self.constrained:
+        if not (self.constrained or self.problem.is_linearised):
             return np.zeros(len(laws))
         loop, features = self.problem.loop, [term.feature for term in laws[0].terms]
         filters = np.array([[term.feature.filter for term in law.terms] for law in laws])
         closed = loop.close(loop.features(features, filters), np.array([law.gains for law in laws]))
-        return np.asarray(
-            PENALTY * excess(loop, closed, self.problem.design.limits) + UNSTABLE * ~closed.stable
-        )
+        over = excess(loop, closed, self.problem.design.limits)
+        strict = PENALTY * over + UNSTABLE * ~closed.stable
+        return np.asarray(strict if self.constrained else np.minimum(LENIENT * over, 1.0))
 
 
 def _sizes(law: LinearLaw, problem: ControlProblem) -> list[int]:

@@ -108,7 +108,7 @@ class NominalDynamics:
         names = list(rig.dynamics.states if rig.dynamics and self._functions else ())
         states = [np.ptp(rig.inputs[n].range) if n in rig.inputs else 1.0 for n in names]
         drives = [np.ptp(actuator.range) for actuator in rig.outputs.values()]
-        return NUDGE * np.append(states or np.zeros(self.states), drives)
+        return np.asarray(NUDGE * np.append(states or np.zeros(self.states), drives))
 
     def _evaluate(self, point: Vector) -> Vector:
         if self._functions is None:

@@ -68,6 +68,12 @@ class ControlProblem:
         )
         return self.simulator.functions is None and not any(odd)
 
+    @property
+    def is_linearised(self) -> bool:
+        """Whether a loop's margins mean anything here. A relay's loop is meant to oscillate."""
+        discrete = any(actuator.discrete for actuator in self.rig.outputs.values())
+        return self.point.found and self.design.stable and not discrete
+
     def judged(self, every: int | None = None, horizon: int | None = None) -> Plant:
         """For a controller that decides at one step in `every`. `horizon` is in periods."""
         every = every or self.every
@@ -149,7 +155,8 @@ class ControlProblem:
             {s.truth: s.start for s in self.simulator.tracked}
         )
         # From a start that is no equilibrium, only the operating point makes sense.
-        origin = origin if origin.found and self._stays_near(origin) else self.point
+        followed = all(s.set_point is not None and not s.turn for s in self.simulator.tracked)
+        origin = origin if origin.found and followed else self.point
         terms = []
         for feature, gains, steps, seconds in zip(
             pid_features(chain), design.gains, design.steps, design.filters, strict=True
@@ -173,9 +180,6 @@ class ControlProblem:
         """Whether its filter may be tuned: the description leaves it open."""
         spec = self.rig.features.get(feature.signal.name)
         return bool(feature.filter) and (spec is None or spec.filter is None)
-
-    def _stays_near(self, origin: OperatingPoint) -> bool:
-        return all(s.set_point is not None and not s.turn for s in self.simulator.tracked)
 
     def resting_value(self, feature: Feature, point: OperatingPoint) -> float:
         """What a feature reads while the plant rests there."""
