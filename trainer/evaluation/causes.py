@@ -93,10 +93,13 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
                 f"{signal.name} keeps swinging or spinning, and is not caught at its target; "
                 "start it nearer, in [dynamics], or give the output more range"
             ), False
-        return (
-            f"{signal.name} keeps oscillating, over up to {_amount(swing, signal)}; "
-            "lower spread, or shorten the period or the delay, or give the output more range"
-        ), False
+        fix = "lower spread, or shorten the period or the delay, or give the output more range"
+        if any(actuator.discrete for actuator in problem.rig.outputs.values()):
+            fix = (
+                f"switching makes it ripple, so write tolerance = {{ {signal.name} = {swing:.2g} }}"
+                " in [goal], or drive the output by PWM and remove discrete"
+            )
+        return f"{signal.name} keeps oscillating, over up to {_amount(swing, signal)}; {fix}", False
     return _not_held(plant, signal, unheld)
 
 

@@ -35,7 +35,7 @@ class Watched:
     """The largest step that it is asked to make."""
     tolerance: float
     ripple: float
-    """A swing from peak to peak that its sensor does not explain."""
+    """A swing from peak to peak that neither its sensor nor a relay explains."""
     turn: float
     limits: tuple[float, float]
     bounds: tuple[float, float]
@@ -52,6 +52,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     weights, found = tracked(rig), []
     for name in rig.goal.tolerance:
         check_name("tracked signal", name, weights, "goal", "tolerance")
+    switched = any(actuator.discrete for actuator in rig.outputs.values())
     signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
     for name in dict.fromkeys([*weights, *rig.goal.limits, *rig.inputs]):
         place = "goal", "track" if name in weights else "limits"
@@ -79,6 +80,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
             scale = max(scale, span / 2 if math.isfinite(span) else 1.0)
         scale = max(min(scale, turn / 2 or math.inf), 10 * blur)
         usual = float(f"{max(TOLERANCE * scale, blur) + bias:.2g}")
+        tolerance = rig.goal.tolerance.get(name, usual)
         hard = _narrowest(limits, (sensor and not turn and sensor.valid) or UNLIMITED)
         margin = MARGIN * (hard[1] - hard[0]) if math.isfinite(hard[1] - hard[0]) else 0.0
         spare = (targets[0] - hard[0], hard[1] - targets[1]) if name in weights else UNLIMITED
@@ -93,8 +95,8 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
                 set_point=number,
                 targets=targets,
                 scale=scale,
-                tolerance=rig.goal.tolerance.get(name, usual),
-                ripple=max(TOLERANCE * scale, 2 * blur),
+                tolerance=tolerance,
+                ripple=2 * tolerance if switched else max(TOLERANCE * scale, 2 * blur),
                 turn=turn,
                 limits=limits,
                 bounds=hard,
