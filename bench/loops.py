@@ -2,6 +2,7 @@
 
     python bench/loops.py               the fixed loops: IAE over the PID's, and whether they settle
     python bench/loops.py --rivals      the PIDs alone, which fills their cache in build/loops
+    python bench/loops.py --floor       what a perfect model could reach within the drive's limits
     python bench/loops.py --random 100  random descriptions: whether goal_met can be believed
 
 The controller that is judged is the exported C, compiled with gcc. loops_judge.py has the scenario
@@ -17,6 +18,7 @@ from pathlib import Path
 import loops_report as report
 from joblib import Parallel, delayed
 from loops_batch import batch
+from loops_bound import floor
 from loops_random import random_loop
 from loops_trial import audit, race, rival_alone
 from threadpoolctl import threadpool_limits
@@ -29,6 +31,7 @@ def main() -> None:
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--random", type=_positive, metavar="N", help="judge N random descriptions")
     part.add_argument("--rivals", action="store_true", help="tune and judge only the PIDs")
+    part.add_argument("--floor", action="store_true", help="find the least set-point error")
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="of a loop's name")
     parser.add_argument("--every", type=_positive, default=1, metavar="N", help="each N-th loop")
     parser.add_argument("--jobs", type=_positive, default=1, metavar="N", help="processes")
@@ -45,6 +48,13 @@ def main() -> None:
     if options.random:
         trial = partial(audit, seed=seed, keep=keep)
         head, line, summary = report.AUDIT_HEAD, report.audit_line, report.audit_summary
+    elif options.floor:
+        trial, head, line, summary = (
+            floor,
+            report.FLOOR_HEAD,
+            report.floor_line,
+            report.floor_summary,
+        )
     elif options.rivals:
         trial = rival_alone
         head, line, summary = report.RIVAL_HEAD, report.rival_line, report.rival_summary

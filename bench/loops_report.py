@@ -1,9 +1,10 @@
 """A line for each loop, and the summaries."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from math import inf
+from math import inf, nan
 from statistics import median
 
+from loops_bound import Floor
 from loops_trial import Audit, Race, Score, Training
 
 CLEARLY_FAILS, PASSES = 0.95, 0.98
@@ -12,6 +13,16 @@ _TRAINING = f"{'goal_met':<9}{'CPU s':>6}{'cycles':>7}"
 RIVAL_HEAD = f"{'loop':<24}{'peak':>6}{'IAE':>11}  {_SETTLES}".rstrip()
 RACE_HEAD = f"{'loop':<24}{'IAE/PID':>8}{'set':>7}{'load':>7}  {_SETTLES}{_TRAINING}"
 AUDIT_HEAD = f"{'loop':<16}{'kind':<12}{'impossible':<13}{_TRAINING}{'success':>9}  failures"
+FLOOR_HEAD = f"{'loop':<24}{'IAE/PID':>8}"
+
+
+def floor_line(floor: Floor) -> str:
+    return f"{floor.name:<24}" + (f"{floor.ratio:8.2f}" if floor.ratio else "")
+
+
+def floor_summary(floors: Sequence[Floor]) -> Iterator[str]:
+    ratios = [floor.ratio for floor in floors if floor.ratio]
+    yield f"Median of {len(ratios)}: {median(ratios or [nan]):.3f}."
 
 
 def rival_line(race: Race) -> str:

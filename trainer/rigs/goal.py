@@ -7,7 +7,7 @@ from inkloop.base.arrays import Vector
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.rigs.features import tracked
 from inkloop.trainer.rigs.operating_point import Truth
-from inkloop.trainer.rigs.schema import Rig, check_name
+from inkloop.trainer.rigs.schema import ANY_SIGNAL, Rig, check_name
 
 TOLERANCE = 0.02
 """Of the largest step."""
@@ -50,7 +50,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     An unlimited plant could run away to infinity, so each input has limits far outside its range.
     """
     weights, found = tracked(rig), []
-    for name in rig.goal.tolerance:
+    for name in rig.goal.tolerance.keys() - {ANY_SIGNAL}:
         check_name("tracked signal", name, weights, "goal", "tolerance")
     switched = any(actuator.discrete for actuator in rig.outputs.values())
     signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
@@ -80,7 +80,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
             scale = max(scale, span / 2 if math.isfinite(span) else 1.0)
         scale = max(min(scale, turn / 2 or math.inf), 10 * blur)
         usual = float(f"{max(TOLERANCE * scale, blur) + bias:.2g}")
-        tolerance = rig.goal.tolerance.get(name, usual)
+        tolerance = rig.goal.tolerance.get(name, rig.goal.tolerance.get(ANY_SIGNAL, usual))
         hard = _narrowest(limits, (sensor and not turn and sensor.valid) or UNLIMITED)
         margin = MARGIN * (hard[1] - hard[0]) if math.isfinite(hard[1] - hard[0]) else 0.0
         spare = (targets[0] - hard[0], hard[1] - targets[1]) if name in weights else UNLIMITED

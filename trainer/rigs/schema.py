@@ -15,6 +15,7 @@ from inkloop.trainer.controller.chain import Drive, FeatureKind, check_drive
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 MAX_STATES, MAX_PATHS, MAX_PARAMETERS, MAX_SUBSTEPS = 32, 64, 256, 1000
+ANY_SIGNAL = "*"
 MAX_DELAY = 1_000_000
 """In periods."""
 
@@ -179,7 +180,8 @@ class Goal(Section):
     """What should follow its set point, or stay at zero, with weights. By default, whatever has
     a set point. A name, or a list of names, gives each a weight of one."""
     tolerance: dict[str, Positive] = Field(default_factory=dict)
-    """How near to its target a tracked signal must stay, in its own unit."""
+    """How near to its target a tracked signal must stay, in its own unit. A bare number is filed
+    under ANY_SIGNAL."""
     settle: Positive | None = None
     """The seconds that a step should take. By default it follows from the dynamics."""
     overshoot: Size = 5.0
@@ -188,6 +190,11 @@ class Goal(Section):
     """The weight of moving the outputs, against that of the error."""
     limits: dict[str, Span] = Field(default_factory=dict)
     """Leaving one of these fails the episode."""
+
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _for_any_signal(cls, value: object) -> object:
+        return value if isinstance(value, dict) else {ANY_SIGNAL: value}
 
     @field_validator("track", mode="before")
     @classmethod

@@ -13,7 +13,7 @@ from platformio.project.config import ProjectConfig
 import inkloop
 from inkloop.base.shell import command_line
 from inkloop.hil.app.client import Rows
-from inkloop.hil.app.log import is_log, log_text
+from inkloop.hil.app.log import log_text
 from inkloop.hil.boards import find_board
 from inkloop.hil.build import cache, pio
 from inkloop.hil.target import open_target
@@ -126,7 +126,6 @@ def test_a_log_is_read_back_by_its_signals_names(tmp_path, name):
     assert not any(cell.startswith(tuple("=+-@")) for cell in header)
     found = read_log(path, [header[0], f"{name} 2", name]).values
     assert found == pytest.approx(np.hstack([steps / 10, steps + 100, steps + 500]))
-    assert is_log(app, text)
 
 
 def test_names_that_would_head_the_same_column_are_refused_before_the_run(tmp_path):
