@@ -191,9 +191,11 @@ def _description_path(origin: Origin, folder: Path) -> str | None:
     """
     if origin.path is None and not is_description(origin.plant or ""):
         return None
-    name = origin.path or origin.plant or ""
-    places = [os.path.normpath(start / name) for start in (folder, *folder.parents)]
-    return next(filter(os.path.isfile, [*places, str(folder / Path(name).name)]), places[0])
+    name = Path(origin.path or origin.plant or "")
+    # A path that climbs out of the model's folder would find a stranger's file from further up.
+    starts = (folder,) if os.pardir in name.parts else (folder, *folder.parents)
+    places = [os.path.normpath(start / name) for start in starts]
+    return next(filter(os.path.isfile, [*places, str(folder / name.name)]), places[0])
 
 
 def with_origin(model: Model, **changes: object) -> Model:

@@ -63,7 +63,9 @@ def shipping(model=MODEL):
 def test_nothing_ships_once_the_description_has_changed(old, new):
     edit(RIG, old, new)
     for ship in shipping():
-        with pytest.raises(InkloopError, match=r"lab/rigs/fan\.toml have changed since"):
+        with pytest.raises(
+            InkloopError, match=r"lab/rigs/fan\.toml (have changed|and the model differ)"
+        ):
             ship()
     assert not Path("out").exists()
 
@@ -94,6 +96,34 @@ def test_a_released_model_finds_its_description_from_another_folder():
     for ship in shipping(model):
         with pytest.raises(InkloopError, match=r"lab/motor\.toml have changed since"):
             ship()
+
+
+def test_a_released_model_finds_its_description_from_a_folder_above():
+    (stored,) = (path for path in MODELS if path.stem == "chain-motor")
+    origin = json.loads(stored.read_text())["origin"]
+    (rig := Path("lab", origin["plant"])).parent.mkdir(exist_ok=True)
+    rig.write_text(rig_text(Rig.model_validate(origin["rig"])).replace("pwm = 9", "pwm = 5"))
+    Path("lab/models/old").mkdir()
+    with pytest.raises(InkloopError, match="have changed since"):
+        inkloop.export(shutil.copy(stored, "lab/models/old"), "out")
+
+
+def test_the_pins_are_announced_when_the_description_is_lost():
+    RIG.unlink()
+    said = []
+    open_target(MODEL).announce(said.append)
+    assert "was not found" in str(said[0]) and "drive on 9 and 8" in str(said[0])
+
+
+def test_an_edit_to_the_equations_is_a_change_to_the_description():
+    RIG.write_text(FAN + '[dynamics]\nfunction = "f.py:f"\nstates = ["speed"]\n')
+    code = RIG.with_name("f.py")
+    code.write_text("def f(speed, drive):\n    return (1.1 * drive - speed) / 0.3")
+    inkloop.train(RIG, MODEL, steps=100_000, workers=1)
+    assert inkloop.export(MODEL, "out").files
+    edit(code, "1.1", "-1.1")
+    with pytest.raises(InkloopError, match=r"f\.py have changed since"):
+        inkloop.export(MODEL, "out")
 
 
 def test_a_report_keeps_its_scores_under_another_path_and_scores_an_edited_plant_again():

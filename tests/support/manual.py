@@ -123,7 +123,7 @@ class Reader:
         if self.port and "--board" in words and "--port" not in words:
             words += ["--port", self.port]
         done = self.cli(command, *words, *(ALWAYS | HURRIED).get(command, "").split())
-        hurried = command == "train" and HURRIED and "missed the plant's goal" in done.stdout
+        hurried = command == "train" and HURRIED and "missed the" in done.stdout.lower()
         assert done.exit_code == 0 or hurried, (command, words, done.output)
         if saved:
             Path(saved).write_text(done.stdout)

@@ -10,6 +10,7 @@ from inkloop.base.progress import Status
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.feedback.law import LinearLaw
 from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.learners.hardening import hardened
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.laws import weighted_pid
 from inkloop.trainer.learners.linear import tune_linear
@@ -23,11 +24,7 @@ from inkloop.trainer.rigs.problem import ControlProblem
 
 EPISODES, STEPS = 5000, (2_000_000, 10_000_000)
 """The search gets that many episodes, within those bounds."""
-
-
-PID_GENERATIONS, HARDENINGS = 25, 3
-NEARLY, SAFELY = 0.6, 0.99
-"""The success rates between which a law is hardened."""
+PID_GENERATIONS = 25
 
 
 @lru_cache(maxsize=2)
@@ -50,19 +47,6 @@ def tuned_pid(problem: ControlProblem) -> tuple[LinearLaw, bool]:
             if selection.of_law(other).beats(first, math.inf if constrained else 0):
                 law, constrained = other, False
         return hardened(Tuner(runner, problem, constrained), selection, law), constrained
-
-
-def hardened(tuner: Tuner, selection: Selection, law: LinearLaw) -> LinearLaw:
-    """A law that fails now and then is tuned on its worst episodes, a few times over."""
-    best = selection.of_law(law)
-    for _ in range(HARDENINGS):
-        if not NEARLY < best.success < SAFELY:
-            break
-        tried = tuner.hardened(law, PID_GENERATIONS)
-        result = selection.of_law(tried)
-        if (result.success, -result.cost) > (best.success, -best.cost):
-            law, best = tried, result
-    return law
 
 
 def tuned_state_feedback(plant: Plant, workers: int = 1) -> FloatController:

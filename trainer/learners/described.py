@@ -10,7 +10,8 @@ from inkloop.base.progress import Status
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.evaluation.linear_margins import float_policy, linear_margins
 from inkloop.trainer.feedback.law import LinearLaw
-from inkloop.trainer.learners.baselines import SAFELY, hardened, tuned_pid
+from inkloop.trainer.learners.baselines import tuned_pid
+from inkloop.trainer.learners.hardening import SAFELY, hardened
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.laws import following_models, with_every_feature, without
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
@@ -82,10 +83,9 @@ def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) ->
             0.0 if problem.rig.features else TERM_PAYS,
         )
     if law is not pid and best.success < SAFELY:
-        tuner.runner.stage = "hardening against rare failures"
         harder = hardened(tuner, selection, law)
         result = selection.of_law(harder)
-        if result.success > best.success and result.cost < (1 + RULES_PAY) * first.cost:
+        if result.success > best.success and (result.cost < first.cost or not first.passes):
             best, law = result, harder
             _keep(job, best)
     tuner.runner.stage = "dropping what does not pay"

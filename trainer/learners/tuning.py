@@ -15,6 +15,7 @@ from inkloop.trainer.controller.chain import MAX_FILTER, MAX_MODEL_DELAY, Refere
 from inkloop.trainer.feedback.law import LinearLaw
 from inkloop.trainer.feedback.loop_shaping import excess
 from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.kernel import ENDED
 from inkloop.trainer.learners.cma_es import CMAES
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
 from inkloop.trainer.rigs.problem import ControlProblem
@@ -24,8 +25,8 @@ STEPS, MOST_EPISODES = 5000, 8
 """For each member of a generation."""
 PENALTY, LENIENT, UNSTABLE = 5.0, 0.3, 3.0
 """All are added to the logarithm of the cost."""
-SEARCHED, WORST = 150, 8
-"""Episodes that are searched for a law's rare failures, and how many of them are kept."""
+UNHELD = 2.0
+"""Added likewise, times the share of episodes that are judged and not held."""
 MODEL_MOVES = "speed", "damping", "inertia", "delay", "filter", "overdrive"
 CHECKED_EPISODES = 24
 DRAWS, GAINS = 300, (0.1, 10.0)
@@ -66,14 +67,6 @@ class Tuner:
             return laws[int(np.argmin(self.costs(laws, seeds.astype(int))))]
         return law
 
-    def hardened(self, law: LinearLaw, generations: int) -> LinearLaw:
-        """Tuned again on its worst episodes. A generation is too small to meet a rare failure."""
-        with suppress(BudgetExhausted):
-            seeds = self.job.seeds(SEARCHED if self.job.plant.compiled else 2 * WORST)
-            returns = self.runner.race([law.controller(Planes)], seeds).returns[0]
-            return self.tuned(law, generations, hard=seeds[np.argsort(returns)[:WORST]].tolist())
-        return law
-
     def drawn(self, law: LinearLaw) -> LinearLaw:
         """The best of many random gains. They differ by orders of magnitude, so their sizes are
         drawn on a logarithmic scale."""
@@ -99,7 +92,8 @@ class Tuner:
         """Logarithms, with the penalties. The laws must differ only in their numbers."""
         outcomes = self.runner.race([law.controller(Planes) for law in laws], seeds)
         costs = 1 - outcomes.returns.mean(axis=1) / self.job.plant.horizon
-        return np.asarray(np.log(np.maximum(costs, 1e-12)) + self.penalties(laws))
+        unheld = UNHELD * np.mean(outcomes.status == ENDED, axis=1)
+        return np.asarray(np.log(np.maximum(costs, 1e-12)) + unheld + self.penalties(laws))
 
     def penalties(self, laws: Sequence[LinearLaw]) -> Vector:
         if not (self.constrained or self.problem.is_linearised):

@@ -141,10 +141,12 @@ class ControlProblem:
                 break
             times = [part.settling for part in stretches(seen, plant, self.simulator.tracked)]
             settled = [time for time in times if time < stretch * interval / 1.5]
-            if len(settled) >= 0.8 * len(times) > 0:
+            if 2 * len(times) < STRETCHES * PROBES * len(self.simulator.tracked):
+                break  # Most episodes failed, so the rest say little.
+            if len(settled) >= 0.8 * len(times):
                 measured = float(np.quantile(settled, 0.9))
-            stretch *= 4 if times and plant.compiled else math.inf
-        natural = max(measured or asked or guess, 3 * dead_time(self.rig), LEAST_SETTLE * interval)
+            stretch *= 4 if plant.compiled else math.inf
+        natural = max(measured or guess, 3 * dead_time(self.rig), LEAST_SETTLE * interval)
         return max(float(f"{natural:.2g}"), asked or 0.0)
 
     @cached_property

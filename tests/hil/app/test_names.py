@@ -13,7 +13,7 @@ from platformio.project.config import ProjectConfig
 import inkloop
 from inkloop.base.shell import command_line
 from inkloop.hil.app.client import Rows
-from inkloop.hil.app.log import log_text
+from inkloop.hil.app.log import LogFile
 from inkloop.hil.boards import find_board
 from inkloop.hil.build import cache, pio
 from inkloop.hil.target import open_target
@@ -118,8 +118,9 @@ def test_a_board_id_that_could_not_head_a_section_never_reaches_platformio(monke
 def test_a_log_is_read_back_by_its_signals_names(tmp_path, name):
     app = open_target(rig_of(tmp_path, [name], [f"{name} 2"])).application
     steps = np.arange(40)[:, None]
-    text = log_text(app, Rows(steps[:, 0], steps + 500, steps, steps + 100, steps[:, :0]), True)
-    path = described(tmp_path, text, "log.csv")
+    log = LogFile(app, path := tmp_path / "log.csv", True)
+    log.add(Rows(steps[:, 0], steps + 500, steps, steps + 100, steps[:, :0]))
+    log.close()
     with path.open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
     assert (len(header), len(rows)) == (3, 40)

@@ -91,10 +91,9 @@ def test_a_model_is_not_flashed_with_pins_that_have_since_been_changed(tmp_path)
         open_target(model)
     assert "analogWrite(5," in open_target(model, path).project("app", board)["src/pins.cpp"]
     described(tmp_path, FAN.replace("[0, 1023]", "[1023, 0]"))  # the sensor now reads backwards
-    with pytest.raises(inkloop.InkloopError, match="have changed since this model was trained"):
-        open_target(model)
-    with pytest.raises(inkloop.InkloopError, match="counts or safe value of speed"):
-        open_target(model, path)
+    for plant in (None, path):
+        with pytest.raises(inkloop.InkloopError, match="counts or safe value of speed"):
+            open_target(model, plant)
 
 
 def test_a_model_alone_never_brings_in_code(tmp_path):

@@ -13,13 +13,14 @@ from random_models import plain_chain, random_controller
 
 import inkloop
 from inkloop import CheckFailed, InkloopError
+from inkloop.base.replacing import write_output
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.model import write_model
 from inkloop.hil.boards import EMULATED
 from inkloop.hil.checks.checks import CHECKS, Result
 from inkloop.hil.checks.closed_loop import Episode
 from inkloop.hil.checks.golden import read_golden, write_golden
-from inkloop.hil.checks.junit import junit_xml
+from inkloop.hil.checks.junit import JUNIT, junit_xml
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.controller.signals import Signal
@@ -201,7 +202,7 @@ def test_json_and_junit_describe_the_same_run(cli, model_file, m0, tmp_path):
 
 
 def test_an_error_replaces_an_earlier_junit_pass(model, tmp_path):
-    (tmp_path / "hil.xml").write_text(junit_xml("earlier", [Result("step-edges", 1, 0)]))
+    write_output(tmp_path / "hil.xml", JUNIT, junit_xml("earlier", [Result("step-edges", 1, 0)]))
     with pytest.raises(InkloopError):
         inkloop.hil(model, port=str(tmp_path / "absent"), junit=tmp_path / "hil.xml")
     assert "absent" in ElementTree.parse(tmp_path / "hil.xml").find(".//error").get("message")

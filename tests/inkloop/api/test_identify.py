@@ -267,7 +267,7 @@ def test_a_log_that_cannot_support_a_model_is_refused(cli, kind, message):
     ("options", "message"),
     [
         ("-o a.toml", "choose the log's columns"),
-        ("-o a.json --plant rig.toml", "end it in .toml"),
+        ("-o a.json --plant rig.toml", "end its name in .toml"),
         ("-o rig.toml --plant rig.toml", "one of the files to read"),
         ("-o a.toml --plant rig.toml --inputs speed --outputs pwm", "inputs drive the rig"),
         ("-o a.toml --plant rig.toml --time-unit h", "add --time-unit"),

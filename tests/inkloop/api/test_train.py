@@ -212,14 +212,14 @@ def test_a_few_steps_bound_the_lowering_and_the_scoring_too():
     assert 1000 < Drift.steps - before < 4 * 3000
 
 
-def test_ctrl_c_before_any_learning_leaves_the_earlier_model(tmp_path):
+def test_ctrl_c_before_any_learning_leaves_the_earlier_model(tmp_path, model_file):
     def interrupt(status):
         raise KeyboardInterrupt
 
-    (tmp_path / "m.json").write_text("old")
+    (tmp_path / "m.json").write_bytes(old := model_file.read_bytes())
     with pytest.raises(KeyboardInterrupt):
         inkloop.train("pendulum", tmp_path / "m.json", progress=interrupt)
-    assert (tmp_path / "m.json").read_text() == "old"
+    assert (tmp_path / "m.json").read_bytes() == old
 
 
 def test_training_that_learned_nothing_says_so(cli):

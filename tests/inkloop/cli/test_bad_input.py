@@ -43,10 +43,10 @@ def refused(done, *words):
         (["pendulum", "--option", "speed"], ["NAME=VALUE"]),
     ],
 )
-def test_train_names_the_cause_and_leaves_the_old_model(cli, arguments, words):
-    Path("m.json").write_text("old")
+def test_train_names_the_cause_and_leaves_the_old_model(cli, model_file, arguments, words):
+    Path("m.json").write_text(old := model_file.read_text())
     refused(cli("train", *arguments, "-o", "m.json"), *words)
-    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("m.json", "old")]
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("m.json", old)]
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_training(cli):
@@ -84,7 +84,7 @@ def overflowing(model):
         (lambda text: edited(text, overflowing), "overflow proof fails at policy operation"),
         (lambda text: edited(text, lambda m: m["values"][0].__setitem__(0, 1e308)), "values.0.0"),
         (lambda text: edited(text, lambda m: m["chain"].update(period=9)), "periods"),
-        (lambda text: edited(text, lambda m: m.update(format=2)), "upgrade"),
+        (lambda text: edited(text, lambda m: m.update(format=99)), "upgrade"),
         (lambda text: edited(text, lambda m: m.update(hash="00000000")), "hashes to"),
         (lambda text: edited(text, lambda m: m["values"].pop()), "rows"),
         (lambda text: edited(text, lambda m: m.pop("program")), "program"),

@@ -209,9 +209,5 @@ def test_a_fault_under_stress_ends_the_margin_and_not_the_command():
         out[0], out[1], out[2] = 0.0, 0.0, math.sqrt(2.05 - action[0])
         return RUNNING
 
-    def stressed(stress):
-        scaled = Callback(lambda d, s, action, out: step(d, s, [stress.gain * action[0]], out))
-        return replace(plant, step=Kernel(scaled, memory=4))
-
-    plant = replace(open_plant("pendulum"), horizon=2, stressed=stressed)
+    plant = replace(open_plant("pendulum"), horizon=2, step=Kernel(Callback(step), memory=4))
     assert margins_of(plant, steady(plant, 1.0), 0).gain[1] == pytest.approx(2)

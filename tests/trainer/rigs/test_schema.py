@@ -42,7 +42,7 @@ def test_a_description_is_written_as_it_was_read(path):
 
 def test_init_replaces_nothing(start):
     start.write_text("mine")
-    with pytest.raises(inkloop.InkloopError, match="exists already"):
+    with pytest.raises(inkloop.InkloopError, match="name another file"):
         inkloop.init(start)
     assert start.read_text() == "mine"
 
@@ -72,7 +72,7 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(start):
         ("period = 1.0", 'period = "1 s"', ": period must be a number"),
         ("period = 1.0", "period = 1,0", " is not valid TOML"),
         ("# delay = 2", "delay = -2", ", [outputs.heater]: delay must be greater than or equal"),
-        ("# delay = 2", "delay = 13000", ", [outputs.heater]: delay is over 2000 periods"),
+        ("# delay = 2", "delay = 2e6", ", [outputs.heater]: delay is over 1000000 periods"),
         ("[0, 255]", "[0, 65535]", ", [outputs.heater]: counts are [0, 65535]"),
         ("# safe = 0", "safe = 101", ", [outputs.heater]: 101 is outside the range"),
         ("# dead_band = 5", "dead_band = 140", ", [outputs.heater]: a dead band lies about zero"),

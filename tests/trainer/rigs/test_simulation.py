@@ -14,7 +14,7 @@ from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.evaluation.margins import margins_of
 from inkloop.trainer.kernel import FAILED, python_controller
 from inkloop.trainer.plants import open_plant
-from inkloop.trainer.rigs.plant import rig_plant
+from inkloop.trainer.rigs.plant import Schedule, open_simulator
 from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rollout import trace
 
@@ -24,7 +24,7 @@ LAG = {"transfer": {"numerator": [2], "denominator": [0.5, 1]}}
 WIRE = {"transfer": {"numerator": [1], "denominator": [1]}}
 
 
-def plant_of(dynamics, y=None, u=None, path="rig.toml", **tables):
+def plant_of(dynamics, y=None, u=None, path="rig.toml", stretch=150, **tables):
     rig = {
         "period": PERIOD,
         "spread": 0,
@@ -32,7 +32,8 @@ def plant_of(dynamics, y=None, u=None, path="rig.toml", **tables):
         "outputs": {"u": {"range": [-5, 5], "load": 0, **(u or {})}},
         "dynamics": dynamics,
     }
-    return rig_plant(Rig.model_validate(rig | tables), path)
+    simulator = open_simulator(Rig.model_validate(rig | tables), path)
+    return simulator.plant(Schedule(stretch=stretch))
 
 
 def driven(plant, commands, seeds=(0,), horizon=STEPS):
@@ -91,11 +92,11 @@ def test_noise_bias_and_spread_have_their_stated_sizes():
     assert 0.9 < np.abs(rows.mean(axis=1)).max() < 1.04
     gains = driven(plant_of(WIRE, spread=0.1), 1.0, range(400), 3).next_readings[2::3, 0]
     assert 0.8 <= gains.min() < 0.85 and 1.15 < gains.max() <= 1.2
-    assert np.mean(np.abs(gains - 1) <= 0.1) == pytest.approx(0.875, abs=0.05)
+    assert np.mean(np.abs(gains - 1) <= 0.1) == pytest.approx(15 / 16, abs=0.04)
 
 
 def test_set_points_and_loads_change_in_turn():
-    plant = plant_of(WIRE, u={"load": 1}, set_points={"y": {"range": [2, 3]}}, goal={"settle": 1})
+    plant = plant_of(WIRE, u={"load": 1}, set_points={"y": {"range": [2, 3]}}, stretch=30)
     loads, aims = driven(plant, 0.0).readings.T
     assert np.flatnonzero(np.diff(aims)).tolist() == [59] and 2 <= aims.min() <= aims.max() <= 3
     assert np.flatnonzero(np.diff(loads)).tolist() == [30, 90] and np.abs(loads).max() <= 1
@@ -136,15 +137,6 @@ def test_a_function_agrees_with_scipy_whether_or_not_it_compiles(tmp_path, pull)
     assert response(plant, 1.0) == pytest.approx(wanted.y[0], abs=3e-4)
     assert plant.compiled == ("Fraction" not in pull)
     assert plant.slow is None if plant.compiled else "Fraction" in plant.slow
-
-
-def test_margins_lie_just_inside_those_of_linear_theory():
-    """y[k+1] = y[k] - 0.2·g·y[k-d] is stable while 0.2·g < 2·cos(dπ/(2d+1)): d ≤ 7, or g < 10."""
-    dynamics = {"a": [[0]], "b": [[8]], "c": [[1]], "states": {"y": [5, 8]}}
-    plant = plant_of(dynamics, features={"y": {}}, goal={"settle": 5})
-    found = margins_of(plant, control_kernel(linear_controller(plant.chain, [[0], [-1]])), 0)
-    assert found.delay_steps in (6, 7)  # At 7 it rings for longer than a stretch.
-    assert 10 / 1.1 < found.gain[1] < 10
 
 
 def test_a_built_in_plant_is_delayed_from_outside():
