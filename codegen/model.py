@@ -193,6 +193,9 @@ def _description_path(origin: Origin, folder: Path) -> str | None:
         return None
     name = origin.path or origin.plant or ""
     places = [os.path.normpath(start / name) for start in (folder, *folder.parents)]
+    own_folder = Path(name).parent.name not in ("", "..")
+    if origin.path and own_folder and Path(places[0]).parent.is_dir():
+        del places[1:]  # The model has not moved, so a file further up is another project's.
     return next(filter(os.path.isfile, [*places, str(folder / Path(name).name)]), places[0])
 
 

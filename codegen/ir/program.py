@@ -84,9 +84,11 @@ class Program(Record):
 
     def _check_hold(self, hold: Hold) -> None:
         singles = {n: slot for n, slot in self.numbered_slots.items() if slot.length == 1}
-        fits = hold.countdown in singles and len(hold.sent) == len(hold.decided) == len(
-            self.outputs
-        )
+        countdown = singles.get(hold.countdown)
+        waits = sum(op.code == "wait" for op in self.sense.ops)
+        if not countdown or (waits, countdown.low, countdown.high) != (1, 0, hold.every - 1):
+            raise ValueError("a program that holds its outputs waits once, and counts its steps")
+        fits = len(hold.sent) == len(hold.decided) == len(self.outputs)
         for scale, *numbers in zip(
             map(conversion, self.outputs), hold.sent, hold.decided, strict=False
         ):

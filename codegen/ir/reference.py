@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Reference:
 
     def __init__(self, program: Program, *, every_step: bool = False) -> None:
         """`kernel` makes a decision at each call, unless it is to be called at `every_step`."""
-        self.program = program
+        self.program, self._every_step = program, every_step
         self._widths = [len(program.inputs), *(n for _, _, n in program.blocks)]
         self._widths += [len(program.outputs)] * 2
         words, registers = [*self._widths, *[0] * (SET_POINTS - BOUNDS)], 0
@@ -78,7 +79,7 @@ class Reference:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing to a copy.
-        return Reference, (self.program,), self._state.copy()
+        return partial(Reference, every_step=self._every_step), (self.program,), self._state.copy()
 
     def __setstate__(self, state: Vector) -> None:
         self._state[:] = state

@@ -105,10 +105,10 @@ class _Lowering(Stateful):
         for o, (signal, drive) in enumerate(zip(self.chain.outputs, self.drives, strict=True)):
             if drive.slew:
                 b.note = f"{signal.name}: by at most {drive.slew:g} a second"
-                bits, most, safe = self.slewing(o)
+                bits, step, safe = self.slewing(o)
                 wanted, slot = self.previous(signal.name).register, self.slots[self.moved[o]]
                 ramp = self.slot("ramp", slot.low, slot.high, f"{signal.name}, on its way", True)
-                step, before = most // self.chain.every, self.recall(ramp)
+                before = self.recall(ramp)
                 x = b.plus(before, b.limit(b.minus(wanted, before), -step, step))
                 self.store(ramp, x := b.limit(x, slot.low, slot.high))
                 self.keep(o, "sent", _counts(b, b.raised(b.shift(x, -bits), safe), signal))
@@ -151,8 +151,8 @@ class _Lowering(Stateful):
         change = b.wrap(b.minus(x, self.swap("count", x, f"the last count of {name}")), LOWEST, ONE)
         zeroed = self.swap("zeroed", b.const(1), "whether the encoders have been read")
         change = b.choose(zeroed, change, b.const(0))
-        if self.chain.every == 1:
-            self.changes[name] = change
+        if any((feature.kind, feature.of) == ("rate", name) for feature in self.chain.derived):
+            self.changes[name] = self.since_decision(change, name)
         low, high = -ROOM, ROOM
         if signal.wraps:
             low = round(min(signal.low / signal.per_count, signal.high / signal.per_count))
@@ -162,6 +162,16 @@ class _Lowering(Stateful):
         x = b.wrap(x, low, _turn(signal)) if signal.wraps else b.limit(x, low, high)
         self.store(slot, x)
         return Quantity(x, signal.per_count)
+
+    def since_decision(self, change: int, name: str) -> int:
+        """The position cannot show this: it may have gone round, or have met its bound."""
+        if self.chain.every == 1:
+            return change
+        b = self.b
+        slot = self.slot("travel", -ROOM, ROOM, f"the counts of {name} since the last decision")
+        total = b.limit(b.plus(self.recall(slot), change), -ROOM, ROOM)
+        self.store(slot, b.choose(self.recall(self.countdown()), total, b.const(0)))
+        return total
 
     def feature(self, feature: Feature) -> Quantity:
         b, signal = self.b, feature.signal
@@ -263,6 +273,9 @@ class _Lowering(Stateful):
         sign, zero = b.op("sign", "sign", [x]), b.const(0)
         x = b.choose(side, b.choose(b.minus(sign, self.recall(wound)), x, zero), x)
         self.store(wound, b.choose(side, self.recall(wound), sign))
+        if self.chain.every > 1:
+            # A fault brings the next decision forward, so a loose wire would wind it up.
+            x = b.choose(self.started(), x, zero)
         low, high = Quantity(0, unit * self.period).bounds(signal.low, signal.high)
         slot = self.slot("integral", low, high, signal.name)
         total = b.limit(b.plus(self.recall(slot), x), low, high)
@@ -279,19 +292,14 @@ class _Lowering(Stateful):
         return Quantity(self.recall(self.moved[o]), unit, signal.safe)
 
     def slewing(self, o: int) -> tuple[int, int, int]:
-        """Bits below an action's own, the slew of one decision in those, and the safe action."""
+        """Bits below an action's own, the slew of one step in those, and the safe action."""
         signal, slew = self.chain.outputs[o], self.drives[o].slew
         if signal.discrete:
             return 0, ONE, round(signal.safe)
         action = Quantity(0, signal.half_width / -LOWEST, signal.centre)
-        every = self.chain.every
-        most = min(slew * self.period / every / action.unit, ONE) if slew else ONE
+        most = min(slew * self.period / self.chain.every / action.unit, ONE) if slew else ONE
         bits = 0 if most >= 1024 else 8 if most >= 4 else 13
-        return (
-            bits,
-            min(every * max(int(most * 2**bits), 1), ROOM),
-            min(round(action.place(signal.safe)), HIGHEST),
-        )
+        return bits, max(int(most * 2**bits), 1), min(round(action.place(signal.safe)), HIGHEST)
 
     def drive(self) -> Block:
         self.b = Arithmetic(len(self.chain.outputs))
@@ -299,8 +307,8 @@ class _Lowering(Stateful):
 
     def output(self, o: int) -> int:
         b, signal = self.b, self.chain.outputs[o]
-        x, (bits, most, safe) = self.past_dead_band(o), self.slewing(o)
-        blocked = None
+        x, (bits, step, safe) = self.past_dead_band(o), self.slewing(o)
+        most, blocked = min(step * self.chain.every, ROOM), None
         if self.drives[o].slew:
             b.note = f"{signal.name}: by at most {self.drives[o].slew:g} a second"
             before = self.previous(signal.name).register

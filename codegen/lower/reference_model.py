@@ -47,6 +47,9 @@ def follow(
 
     b.note = f"The reference for {name}: a model of the plant, steered to the set point"
     low, high = reading.bounds(signal.low, signal.high)
+    if not signal.per_count:
+        # The top of a Q15 range lies past the last count, and would make the past 32 bits wide.
+        high = min(high, HIGHEST)
     bits = _spare_bits(max(-low, high))
     unit, low, high = reading.unit / 2**bits, low << bits, high << bits
     kept = state.slot("model", low, high, f"the model's {name}, in 2^-{bits} counts")
@@ -74,9 +77,7 @@ def follow(
     )
     feedback = b.minus(state.recall(asked), state.recall(drove))
     base = b.limit(b.plus(hold, feedback), LOWEST, HIGHEST)
-    wanted = total(
-        action, (model.error_gain, error), (-model.rate_gain * (model.damping != 1), speed)
-    )
+    wanted = total(action, (model.error_gain, error), (-model.rate_gain, speed))
     over = min(round(model.overdrive / action), -LOWEST)
     offered = b.limit(b.plus(base, wanted), LOWEST - over, HIGHEST + over)
     more = b.minus(b.limit(offered, LOWEST, HIGHEST), base)

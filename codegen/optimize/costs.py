@@ -23,8 +23,8 @@ class Core:
     unit: str
     column: int
     """Of `_PRICES`."""
-    sizes: tuple[int, int, int]
-    """The room in its registers that a byte, a value or share, and a pair of sums take."""
+    sizes: tuple[int, int, int, int]
+    """The room in its registers that a byte, a value or share, sums, and a wide number take."""
     free: int
     """The room that a function has for live values without saving any register."""
     room: int
@@ -33,10 +33,10 @@ class Core:
     """On ticks and on code. It is wider where the compiler picks the instructions."""
 
 
-AVR = Core("ATmega328P", "cycles", 0, (1, 2, 6), 4, 16, (1.04, 1.0))
-M0 = Core("Cortex-M0", "instructions", 1, (1, 1, 2), 0, 4, (1.2, 1.1))
-M4 = Core("Cortex-M4", "instructions", 2, (1, 1, 2), 0, 9, (1.25, 1.1))
-RV32 = Core("RV32", "instructions", 3, (1, 1, 2), 8, 20, (1.35, 1.25))
+AVR = Core("ATmega328P", "cycles", 0, (1, 2, 6, 4), 4, 16, (1.04, 1.0))
+M0 = Core("Cortex-M0", "instructions", 1, (1, 1, 2, 1), 0, 4, (1.2, 1.1))
+M4 = Core("Cortex-M4", "instructions", 2, (1, 1, 2, 1), 0, 9, (1.25, 1.1))
+RV32 = Core("RV32", "instructions", 3, (1, 1, 2, 1), 8, 20, (1.35, 1.25))
 
 # Ticks and bytes, on each core in turn.
 _PRICES = {
@@ -93,8 +93,9 @@ _PRICES = {
     "recall": ((5, 8), (2, 4), (1, 4), (1, 4)),
     "store": ((5, 8), (2, 4), (1, 4), (1, 4)),
     "check": ((9, 30), (6, 24), (6, 26), (6, 26)),
-    "exchange": ((24, 36), (6, 14), (5, 16), (6, 16)),
-    "wait": ((8, 36), (4, 20), (4, 20), (4, 20)),
+    "exchange": ((24, 36), (12, 34), (11, 26), (7, 22)),
+    "wait": ((4, 10), (3, 10), (3, 10), (3, 10)),
+    "held output": ((0, 18), (1, 8), (1, 7), (0, 10)),
     "plus": ((4, 7), (2, 5), (2, 5), (2, 5)),
     "minus": ((4, 7), (2, 5), (2, 5), (2, 5)),
     "times": ((34, 56), (8, 20), (6, 20), (7, 20)),
@@ -129,6 +130,7 @@ def bill(program: Program, core: Core) -> Iterator[tuple[str, int]]:
     """What `step` is charged for, and how many of each."""
     called = not is_inlined(program.policy)
     yield "call", 1 + called
+    yield "held output", len(program.outputs) if program.hold else 0
     for _, block, arguments in program.blocks:
         prover = Prover(arguments, program.tables)
         filled = [prover.follow(op) for op in block.ops]
@@ -147,6 +149,10 @@ def bill(program: Program, core: Core) -> Iterator[tuple[str, int]]:
         if block is program.policy:
             held = arguments if program.sense.ops and not called else 0
             yield from _pressure(block, filled, prover.ranges, constants, held, core)
+        elif core is AVR:
+            # The chain's prices allow for saving registers, and on the other cores for spills too.
+            pressure = _pressure(block, filled, prover.ranges, constants, 0, core)
+            yield from (item for item in pressure if item[0] != "save")
     if called and (program.sense.ops or program.drive.ops):
         yield "arrays", 1
 
@@ -204,7 +210,8 @@ def _pressure(
 
     The first `held` arguments arrive in registers.
     """
-    sizes = [core.sizes[{Kind.BYTE: 0, Kind.SUMS: 2}.get(each.kind, 1)] for each in known]
+    columns = {Kind.BYTE: 0, Kind.SUMS: 2, Kind.WIDE: 3}
+    sizes = [core.sizes[columns.get(each.kind, 1)] for each in known]
     uses: dict[int, list[int]] = {result: [len(block.ops)] for result in block.results}
     for number in reversed(range(len(block.ops))):
         for arg in set(block.ops[number].args) - constants:

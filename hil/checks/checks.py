@@ -129,11 +129,21 @@ def step_float(trial: Trial) -> Tally:
 
 def step_sequence(trial: Trial) -> Tally:
     count = min(SEQUENCE_STEPS, trial.plan.vectors)
-    rows = vectors.wandering(*trial.bounds(STEP), count, trial.random)
+    bounds = trial.bounds(STEP)
+    rows = vectors.wandering(*bounds, count, trial.random)
+    if calm := min(_memory_steps(trial.program), 2 * trial.plan.vectors):
+        rows = np.vstack([vectors.wandering(*bounds, calm, trial.random).clip(*bounds), rows])
     set_points = [
-        vectors.set_points(signal, count, trial.random) for signal in trial.program.set_points
+        vectors.set_points(signal, len(rows), trial.random) for signal in trial.program.set_points
     ]
     return _sequence(trial, np.column_stack([rows, *set_points]))
+
+
+def _memory_steps(program: Program) -> int:
+    """Steps without a fault that reach a few decisions, and go twice round any delay line."""
+    every = program.hold.every if program.hold else 1
+    longest = max((slot.length for slot in program.slots), default=1)
+    return every * (2 * longest + 2) if every * longest > 1 else 0
 
 
 def _sequence(trial: Trial, rows: Integers) -> Tally:

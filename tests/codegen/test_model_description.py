@@ -52,18 +52,18 @@ def shipping(model=MODEL):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
+    ("old", "new", "said"),
     [
-        ("pwm = 9", "pwm = 5"),
-        ("counts = [-255, 255]", "counts = [255, -255]"),
-        ("period = 0.02", "period = 0.01"),
-        ("[0.3, 1]", "[3, 1]"),
+        ("pwm = 9", "pwm = 5", "have changed since"),
+        ("counts = [-255, 255]", "counts = [255, -255]", "and the model differ in .* of drive"),
+        ("period = 0.02", "period = 0.01", "and the model differ in their periods"),
+        ("[0.3, 1]", "[3, 1]", "have changed since"),
     ],
 )
-def test_nothing_ships_once_the_description_has_changed(old, new):
+def test_nothing_ships_once_the_description_has_changed(old, new, said):
     edit(RIG, old, new)
     for ship in shipping():
-        with pytest.raises(InkloopError, match=r"lab/rigs/fan\.toml have changed since"):
+        with pytest.raises(InkloopError, match=rf"lab/rigs/fan\.toml {said}"):
             ship()
     assert not Path("out").exists()
 

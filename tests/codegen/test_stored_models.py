@@ -29,7 +29,7 @@ def holds(content, stored):
 def test_there_is_a_model_of_every_released_format_family_form_and_operation():
     models = [json.loads(path.read_text()) for path in MODELS]
     programs = [model["program"] for model in models]
-    assert {model["format"] for model in models} == RELEASED
+    assert {model["format"] for model in models} == RELEASED | {FORMAT}
     assert {(model["structure"]["family"], model["program"]["form"]) for model in models} == {
         (family, form) for family in FAMILIES for form in ("native", "table")
     }
@@ -44,6 +44,7 @@ def test_it_opens_whole(path, tmp_path):
     write_model(model, tmp_path / "again.json")
     assert model.hash == expected(path)["hash"]
     stored = json.loads(path.read_text()) | {"format": FORMAT}
+    stored.pop("generator", None)  # Its checksum changes with any key that is added.
     assert holds(json.loads((tmp_path / "again.json").read_text()), stored)
 
 

@@ -65,9 +65,9 @@ def described(folder, text, name="rig.toml"):
     return path
 
 
-def linear_model(path, gains):
+def linear_model(path, gains, chain=None):
     """A model, beside its description, whose action is the gains times the first features."""
-    chain = signal_chain(read_rig(path))
+    chain = chain or signal_chain(read_rig(path))
     gains = np.pad(gains, (0, len(chain.features) - len(gains)))
     # The planes' paths are averaged, so each is that many times steeper.
     values = len(gains) * np.outer(gains, [-1, 1]).reshape(-1, 1).repeat(len(chain.outputs), 1)

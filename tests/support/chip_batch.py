@@ -14,12 +14,12 @@ UNO_ROOM = 27_000
 MAIN = """
 #include "probe.h"
 static int16_t in[32], out[16];
-static uint32_t state[64];
+static uint32_t state[256];
 #define SUBJECT(n, inputs, outputs) \\
     uint8_t m##n##_subject(void *, const int16_t[], int16_t[]); \\
     __attribute__((noinline)) static uint32_t count##n(void) { \\
         uint32_t ticks; PROBE_COUNT(ticks, m##n##_subject(state, in, out)); return ticks; } \\
-    static void run##n(void) { for (int i = 0; i < 64; i++) state[i] = 0; \\
+    static void run##n(void) { for (int i = 0; i < 256; i++) state[i] = 0; \\
         for (int row = 0; row < ROWS; row++) { \\
         probe_read(in, 2 * inputs); \\
         uint32_t ticks = count##n(); \\

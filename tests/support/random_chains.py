@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from inkloop.trainer.controller.chain import Chain, Drive, Feature
+from inkloop.trainer.controller.chain import Chain, Drive, Feature, ReferenceModel
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.feedback.reference_model import steered
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners.space import linear_span
 from inkloop.trainer.rigs.features import set_point_signal
@@ -42,7 +43,34 @@ def random_output(rng, name, period):
     return signal, Drive(dead_band=pick(rng, 0, high * rng.uniform(0.01, 0.6)), slew=slew)
 
 
-def random_chain(seed):
+def random_set_point(rng, source):
+    span = source.centre + source.half_width * np.array([-0.6, 0.7])
+    return set_point_signal(
+        source, SetPoint(range=span.tolist(), initial=pick(rng, None, source.centre))
+    )
+
+
+def random_model(rng, signal, output, interval):
+    """A lag, an integrator or a second-order plant, of either sign, steered faster than it is."""
+    pace, second = 10 ** rng.uniform(-2.5, -0.7), rng.random() < 0.6
+    push = pace ** (1 + second)
+    model = ReferenceModel(
+        of=signal.name,
+        output=output.name,
+        damping=pace * pick(rng, 0, 0.4, 2, 5.5) if second else 1,
+        stiffness=push * pick(rng, 1, 1, 0, -0.2),
+        gain=push * pick(rng, 1, -1, 3) * signal.half_width / output.half_width,
+        delay=pick(rng, 0, 1, 2, 100, int(rng.integers(3, 100))),
+        bias=output.centre + output.half_width * rng.uniform(-0.2, 0.2),
+        error_gain=0,
+        overdrive=output.half_width * pick(rng, 0, 0.1, 3),
+        filter=interval * pick(rng, 0, 0.3, 20),
+    )
+    return steered(model, pace * rng.uniform(1.5, 6), 0.8)
+
+
+def random_chain(seed, every=1, modelled=False):
+    """If `modelled`, each input that can have a reference model gets one, while outputs last."""
     rng = np.random.default_rng(seed)
     period = 10 ** rng.uniform(-3, 1)
     inputs = [random_input(rng, f"x{i}") for i in range(rng.integers(1, 4))]
@@ -54,9 +82,7 @@ def random_chain(seed):
         if kind == "previous":
             source = pick(rng, *driven)[0]
         elif kind == "set_point" or (kind == "error" and rng.random() < 0.7):
-            span = source.centre + source.half_width * np.array([-0.6, 0.7])
-            aim = SetPoint(range=span.tolist(), initial=pick(rng, None, source.centre))
-            aims.setdefault(source.name, set_point_signal(source, aim))
+            aims.setdefault(source.name, random_set_point(rng, source))
         size = source.half_width * pick(rng, 1, 0.3, 2)
         if kind in ("value", "previous", "set_point"):
             low, high = source.centre / size - 1, source.centre / size + 1
@@ -77,10 +103,21 @@ def random_chain(seed):
         features.append(Feature(kind=kind, signal=signal, of=source.name, **fields))
         known.append(signal)
     outputs, drives = zip(*driven, strict=True)
+    models = []
+    followed = [signal for signal in inputs if modelled and not signal.wraps]
+    for source, output in zip(followed, (o for o in outputs if not o.discrete), strict=False):
+        aims.setdefault(source.name, random_set_point(rng, source))
+        models.append(random_model(rng, source, output, period))
+        for kind, about in (("error", 0), ("feedforward", output.centre)):
+            size = 2 * (source if kind == "error" else output).half_width
+            signal = Signal(name=f"{source.name}_{kind}", low=about - size, high=about + size)
+            features.append(Feature(kind=kind, signal=signal, of=source.name))
     return Chain(
         inputs=inputs,
         outputs=outputs,
-        period=period,
+        period=period / every,
+        every=every,
+        models=models,
         set_points=list(aims.values()),
         derived=features,
         drives=drives,
@@ -95,7 +132,29 @@ def linear_controller(chain, gains):
     )
 
 
-def random_chained(seed):
-    chain = random_chain(seed)
+def following(chain, **fields):
+    """The chain, with a model of a lag from its first output to its first input."""
+    sensor, output = chain.inputs[0], chain.outputs[0]
+    scale = sensor.half_width / output.half_width
+    lag = {"damping": 1, "stiffness": 0.05, "gain": 0.05 * scale, "error_gain": 2 / scale}
+    usual = {"of": sensor.name, "output": output.name, "delay": 0, "bias": output.centre}
+    drive = Signal(
+        name="drive", low=output.low - output.half_width, high=output.high + output.half_width
+    )
+    derived = (*chain.derived, Feature(kind="feedforward", signal=drive, of=sensor.name))
+    return changed(chain, derived=derived, models=[ReferenceModel(**usual | lag | fields)])
+
+
+def changed(chain, **fields):
+    return Chain(**dict(chain) | fields)
+
+
+def random_chained(seed, every=1, modelled=False):
+    chain = random_chain(seed, every, modelled)
     shape = 1 + len(chain.features), len(chain.outputs)
     return linear_controller(chain, np.random.default_rng(seed).uniform(-0.8, 0.8, shape))
+
+
+def random_held(seed):
+    """With reference models, and three times in four with steps that only hold the outputs."""
+    return random_chained(seed, (1, 2, 7, 40_000)[seed % 4], modelled=True)

@@ -45,7 +45,7 @@ def expected(model):
 
 def run_in_c(model, case, folder):
     """Rows of fault and outputs: for the case's readings, and then for its counts."""
-    inkloop.export(model, folder, name="m")
+    inkloop.export(model, folder, name="m", force=True)
     (folder / "main.c").write_text(DRIVER)
     subprocess.run(["gcc", "main.c", "-o", "main"], cwd=folder, check=True)
     script = ""

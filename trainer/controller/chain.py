@@ -81,7 +81,8 @@ class ReferenceModel(Record):
     error_gain: Coefficient
     rate_gain: Coefficient = 0.0
     overdrive: Coefficient = Field(default=0.0, ge=0)
-    """How far past a limit the feedforward may go, so that noise does not pull the drive off it."""
+    """How far past a limit the feedforward may go, so that noise does not pull the drive off it.
+    Anything over half of the output's range counts as half."""
     filter: Coefficient = Field(default=0.0, ge=0)
     """A time constant on y, in seconds. It stands for further lags, and for part of a delay."""
 
@@ -131,17 +132,21 @@ class Chain(Record):
         for model in self.models:
             followed = {s.name for s in self.inputs if not s.wraps} & set(names(self.set_points))
             _check_name("input with a set point for a model", model.of, sorted(followed))
-            _check_name("output for a model", model.output, names(self.outputs))
+            smooth = [signal.name for signal in self.outputs if not signal.discrete]
+            _check_name("continuous output for a model", model.output, smooth)
             rivals = [m for m in self.models if model.of == m.of or model.output == m.output]
             if not model.gain or len(rivals) > 1:
                 raise ValueError("a model needs a gain, and an input and an output of its own")
+            if model.damping == 1 and model.rate_gain:
+                raise ValueError("a first-order model keeps no rate; remove its rate gain")
         return self
 
     @property
     def plain(self) -> bool:
         """Whether the chain only scales: it keeps no state and checks no reading."""
         special = any(s.valid or s.wraps or s.per_count for s in self.inputs)
-        return not (special or self.derived or self.drives or self.set_points or self.every > 1)
+        parts = self.derived or self.drives or self.set_points or self.models
+        return not (special or parts or self.every > 1)
 
     @property
     def features(self) -> tuple[Signal, ...]:

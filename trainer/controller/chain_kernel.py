@@ -31,7 +31,7 @@ from inkloop.trainer.kernel import (
 
 VALUE, ERROR, RATE, INTEGRAL, COMPLEMENTARY, PREVIOUS, SET_POINT, FEEDFORWARD = range(8)
 # The data: a header, a row for each input, feature, output and model, and then the policy's own.
-POLICY, MEMORY, PERIOD, INPUTS, FEATURES, OUTPUTS, MODELS, HEADER = range(8)
+POLICY, MEMORY, PERIOD, INPUTS, FEATURES, OUTPUTS, MODELS, HOLDS, HEADER = range(9)
 LOW, HIGH, TURN, ENCODER, VALID_LOW, VALID_HIGH = range(6)
 KIND, SOURCE, OTHER, SHARE, SCALE, INTAKE, FOLLOWS = range(3, 10)
 SAFE, KEPT, STEEP, BAND, SLEW = range(2, 7)
@@ -90,11 +90,10 @@ def chained(chain: Chain, policy: Kernel) -> Kernel:
         i, o, k = names.index(m.of), driven.index(m.output), set_points.index(m.of)
         plant = m.damping, m.stiffness, m.gain, m.delay, m.bias, chain.set_points[k].centre
         fastest = m.fastest(chain.inputs[i], chain.outputs[o])
-        models.append(
-            (i, o, k, *plant, m.error_gain, m.rate_gain, fastest, m.overdrive, chain.share(m))
-        )
+        over = min(m.overdrive, chain.outputs[o].half_width)
+        models.append((i, o, k, *plant, m.error_gain, m.rate_gain, fastest, over, chain.share(m)))
     sizes = len(inputs), len(features), len(outputs)
-    header = policy.code.address, policy.memory, period, *sizes, len(models)
+    header = policy.code.address, policy.memory, period, *sizes, len(models), chain.every > 1
     data = np.concatenate([packed(header, WIDTH, inputs, features, outputs, models), policy.data])
     memory = policy.memory + FLAGS + len(features) + CELL * sum(sizes) + MODEL_STATE * len(models)
     return Kernel(_step, data, memory, (policy,))
@@ -203,6 +202,8 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
             if not cells[CELL * (first + other) + SIDE]:
                 cell[HELD] = np.sign(x)
             elif np.sign(x) == cell[HELD]:
+                x = 0.0
+            if data[HOLDS] and not started:
                 x = 0.0
             x = cell[NOW] + period * clamp(x, -row[INTAKE], row[INTAKE])
         else:

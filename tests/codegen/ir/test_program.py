@@ -26,8 +26,9 @@ def within_the_proof(program, rng):
         for op in block.ops:
             prover.follow(op)
         start, end, count = pack(block, arguments, program.tables, words)
+        slots = sum(slot.length for slot in program.slots)
         for row in hard_rows(rng, 12, [()] * arguments).tolist():
-            registers = row + [0] * (count - arguments + len(program.slots))
+            registers = row + [0] * (count - arguments + slots)
             if execute(words, start, end, registers):
                 continue  # A fault ends the block early.
             for value, (kind, low, high) in zip(registers, prover.ranges, strict=False):
