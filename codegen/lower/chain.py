@@ -168,7 +168,7 @@ class _Lowering(Stateful):
         if self.chain.every == 1:
             return change
         b = self.b
-        slot = self.slot("travel", -ROOM, ROOM, f"the counts of {name} since the last decision")
+        slot = self.slot("turned", -ROOM, ROOM, f"the counts of {name} since the last decision")
         total = b.limit(b.plus(self.recall(slot), change), -ROOM, ROOM)
         self.store(slot, b.choose(self.recall(self.countdown()), total, b.const(0)))
         return total
@@ -182,6 +182,7 @@ class _Lowering(Stateful):
         if feature.kind == "rate":
             return self.filtered(self.rate(feature.of), feature)
         sources = {"error": self.error, "previous": self.previous, "set_point": self.set_point}
+        sources["travel"] = self.travel
         sources["feedforward"] = lambda name: self.models[name].drive
         q = sources.get(feature.kind, self.values.__getitem__)(feature.of)
         return self.filtered(b.clamped(q, signal.low, signal.high), feature)
@@ -192,9 +193,16 @@ class _Lowering(Stateful):
         q = _counted(self.recall(number), signal)
         return Quantity(q.register, q.unit, q.offset + q.unit * conversion(signal).rest)
 
-    def error(self, name: str) -> Quantity:
-        b, q, signal = self.b, self.values[name], self.signals[name]
-        if name in self.models:
+    def travel(self, name: str) -> Quantity:
+        b, q = self.b, self.within_range(name)
+        slot = self.slot("origin", *b.ranges[q.register][1:], f"the first {name}")
+        begun = self.swap("begun", b.const(1), "whether any step has run")
+        self.store(slot, first := b.choose(begun, self.recall(slot), q.register))
+        return self.error(name, replace(q, register=first))
+
+    def error(self, name: str, value: Quantity | None = None) -> Quantity:
+        b, q, signal = self.b, value or self.values[name], self.signals[name]
+        if name in self.models and value is None:
             wanted, rest = self.models[name].reference, 0.0
         elif any(set_point.name == name for set_point in self.chain.set_points):
             set_point = self.set_point(name)

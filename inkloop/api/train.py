@@ -39,6 +39,7 @@ from inkloop.trainer.learners.baselines import baseline, tuned_pid
 from inkloop.trainer.learners.budget import default_steps
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.runner import cores
+from inkloop.trainer.learners.selection import CHANCE
 
 LEARNING_SHARE = 0.8
 """Of `seconds`; the rest is for lowering and scoring."""
@@ -154,12 +155,11 @@ def train(
         try:
             LEARNERS[learner].learn(job)
             model, chosen, verdict = judged(_best(job))
-            if found.problem and verdict and _loses_to_pid(verdict):
+            if found.problem and verdict and _loses_to_pid(verdict, bool(model.chain.models)):
                 pid = tuned_pid(found.problem)[0].controller(job.family)
                 other = judged(Learned(pid))
-                model, chosen, verdict = (
-                    other if other[2] and other[2].goal_met else (model, chosen, verdict)
-                )
+                if _held(other[2]) >= min(_held(verdict), HELD_SUCCESS):
+                    model, chosen, verdict = other
         except KeyboardInterrupt:
             # A constant policy is only the stand-in, and must not replace an earlier model.
             if job.best is None or not np.ptp(job.best.controller.policy.values, axis=0).any():
@@ -229,12 +229,19 @@ def _spare_steps(job: Job, deadline: float) -> float:
     return in_time if job.plant.compiled else min(in_time, job.steps / 2)
 
 
-def _loses_to_pid(verdict: Verdict) -> bool:
-    """Rounding to integers, or luck in training, can undo a small gain."""
+def _held(verdict: Verdict | None) -> float:
+    return (verdict and verdict.success_rate) or 0.0
+
+
+def _loses_to_pid(verdict: Verdict, modelled: bool) -> bool:
+    """Rounding to integers, or luck in training, can undo a small gain. A reference model
+    takes cycles, so a tie is a loss."""
     ours, pid = (verdict.control.program, verdict.control.pid) if verdict.control else (None, None)
-    if not (ours and pid) or pid.success_rate < HELD_SUCCESS:
+    if not (ours and pid):
         return False
-    return ours.success_rate < HELD_SUCCESS or ours.cost > 1.02 * pid.cost
+    if pid.success_rate < HELD_SUCCESS:
+        return pid.success_rate > ours.success_rate + CHANCE
+    return ours.success_rate < HELD_SUCCESS or ours.cost > (0.99 if modelled else 1.02) * pid.cost
 
 
 def _advice(job: Job) -> str | None:

@@ -9,6 +9,9 @@ from inkloop.base.text import one_line
 if TYPE_CHECKING:
     from inkloop.trainer.evaluation.record import Comparison, Performance
 
+THIN = 2.2
+"""A peak sensitivity."""
+
 
 def verdict_rows(control: "Comparison") -> list[tuple[str, ...]]:
     """A header, and then a row for each figure: its name, the program's, and the PID's."""
@@ -25,6 +28,7 @@ def verdict_rows(control: "Comparison") -> list[tuple[str, ...]]:
         for label, key, suffix in (
             ("rise", "rise_s", "s"),
             ("overshoot", "overshoot", unit),
+            ("worst overshoot", "worst_overshoot", unit),
             (f"settling to ±{signal.tolerance:g} {unit}".rstrip(), "settling_s", "s"),
             ("steady error", "steady_error", unit),
         ):
@@ -49,7 +53,10 @@ def verdict_sentence(control: "Comparison", miss: str | None) -> str:
         f"{one_line(s.signal)} within ±{s.tolerance:g} {one_line(s.unit)}".rstrip()
         for s in control.program.tracking
     )
-    return f"passed: it holds {held} in {control.program.success_rate:.1%} of episodes"
+    margins = control.program.margins
+    thin = margins and (not margins.gain or margins.peak_sensitivity > THIN)
+    caution = ", but its margins are thin, so the description must be accurate" if thin else ""
+    return f"passed: it holds {held} in {control.program.success_rate:.1%} of episodes{caution}"
 
 
 def pid_lines(control: "Comparison") -> list[str]:

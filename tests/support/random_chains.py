@@ -79,9 +79,10 @@ def random_chain(seed, every=1, modelled=False):
     for number in range(rng.integers(2, 7)):
         kind, source = KINDS[(seed + number * pick(rng, 1, 2)) % 7], pick(rng, *known)
         fields, low, high = {"filter": pick(rng, 0, period * 10 ** rng.uniform(0, 2))}, -1.0, 1.0
+        kind = "travel" if kind == "set_point" and (seed + number) % 3 == 0 else kind
         if kind == "previous":
             source = pick(rng, *driven)[0]
-        elif kind == "set_point" or (kind == "error" and rng.random() < 0.7):
+        elif kind in ("set_point", "travel") or (kind == "error" and rng.random() < 0.7):
             aims.setdefault(source.name, random_set_point(rng, source))
         size = source.half_width * pick(rng, 1, 0.3, 2)
         if kind in ("value", "previous", "set_point"):

@@ -13,7 +13,15 @@ from inkloop.base.records import Many, Record
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
 FeatureKind: TypeAlias = Literal[
-    "value", "error", "rate", "integral", "complementary", "previous", "set_point", "feedforward"
+    "value",
+    "error",
+    "rate",
+    "integral",
+    "complementary",
+    "previous",
+    "set_point",
+    "feedforward",
+    "travel",
 ]
 Coefficient: TypeAlias = Annotated[float, Field(gt=-1e60, lt=1e60)]
 
@@ -192,11 +200,13 @@ def _check_feature(chain: Chain, feature: Feature, known: list[str]) -> None:
     circles = [s.name for s in chain.inputs if s.wraps]
     if feature.kind == "previous":
         _check_name(f"output {place}", feature.of, outputs)
-    elif feature.kind == "set_point":
+    elif feature.kind in ("set_point", "travel"):
         _check_name(f"set point {place}", feature.of, [s.name for s in chain.set_points])
     elif feature.kind == "feedforward":
         _check_name(f"reference model {place}", feature.of, [m.of for m in chain.models])
     else:
+        _check_name(f"input or earlier feature {place}", feature.of, known)
+    if feature.kind == "travel":
         _check_name(f"input or earlier feature {place}", feature.of, known)
     if feature.kind == "integral":
         _check_name(f"output {place}", feature.output or "", outputs)
@@ -273,6 +283,7 @@ def _feature_text(chain: Chain, feature: Feature) -> str:
         "complementary": f"the integral of {feature.gyro}, drawn to {feature.scale:g} × {of}",
         "previous": f"the last {of}",
         "set_point": f"the set point of {of}",
+        "travel": f"the set point of {of} less its first value",
         "feedforward": f"the drive that moves the reference for {of}",
     }[feature.kind]
     text += f" clamped to ±{feature.band:g}" if feature.band else ""

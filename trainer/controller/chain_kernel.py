@@ -29,7 +29,7 @@ from inkloop.trainer.kernel import (
     compiled,
 )
 
-VALUE, ERROR, RATE, INTEGRAL, COMPLEMENTARY, PREVIOUS, SET_POINT, FEEDFORWARD = range(8)
+VALUE, ERROR, RATE, INTEGRAL, COMPLEMENTARY, PREVIOUS, SET_POINT, FEEDFORWARD, TRAVEL = range(9)
 # The data: a header, a row for each input, feature, output and model, and then the policy's own.
 POLICY, MEMORY, PERIOD, INPUTS, FEATURES, OUTPUTS, MODELS, HOLDS, HEADER = range(9)
 LOW, HIGH, TURN, ENCODER, VALID_LOW, VALID_HIGH = range(6)
@@ -37,10 +37,10 @@ KIND, SOURCE, OTHER, SHARE, SCALE, INTAKE, FOLLOWS = range(3, 10)
 SAFE, KEPT, STEEP, BAND, SLEW = range(2, 7)
 SENSOR, ACTUATOR, TARGET, DAMPING, STIFFNESS, GAIN, DELAY, BIAS, MIDDLE = range(9)
 ERROR_GAIN, RATE_GAIN, FASTEST, OVERDRIVE, SMOOTHING, WIDTH = range(9, 15)
-# The state, after the policy's: two flags, the features, a cell for each input, feature and
+# The state, after the policy's: three flags, the features, a cell for each input, feature and
 # output, and then each model's own.
-STARTED, ZEROED, FLAGS = range(3)
-NOW, CHANGE, HELD, CELL = range(4)
+STARTED, ZEROED, BEGUN, FLAGS = range(4)
+NOW, CHANGE, HELD, FIRST, CELL = range(5)
 """HELD is a filter's memory, an encoder's last reading, or the sign that wound an integral."""
 MOVED, SIDE, ASKED = range(3)
 """Of an output: how far it is from its safe value, the limit that it has met, and what the policy
@@ -188,9 +188,13 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
             x = cells[CELL * source + CHANGE] / period
         else:
             x, origin = cells[CELL * source + NOW], at(rows, WIDTH * source)
-            if kind == ERROR:
+            if kind == TRAVEL:
+                x = cell[FIRST] = (
+                    cell[FIRST] if flags[BEGUN] else clamp(x, origin[LOW], origin[HIGH])
+                )
+            if kind in (ERROR, TRAVEL):
                 target = set_points[other] if other >= 0 else 0.0
-                if row[FOLLOWS] >= 0:
+                if row[FOLLOWS] >= 0 and kind == ERROR:
                     target = owns[MODEL_STATE * int(row[FOLLOWS]) + REFERENCE]
                 x = wrap(target - x, -origin[TURN] / 2, origin[TURN])
                 x = clamp(x, row[LOW], row[HIGH])
@@ -215,6 +219,7 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
             x = cell[HELD] = before + row[SHARE] * (x - before) if started else x
         x = values[f] = clamp(x, row[LOW], row[HIGH])
         cell[NOW], cell[CHANGE] = x, started * (x - cell[NOW])
+    flags[BEGUN] = 1.0
 
     status = call(
         int(data[POLICY]), at(rows, WIDTH * (first + outputs + models)), state, values, drives

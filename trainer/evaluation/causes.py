@@ -15,6 +15,8 @@ from inkloop.trainer.rollout import trace
 
 TRACED_STEPS, TRACED = 400_000, (4, 40)
 """For the failed episodes that are looked into, and the bounds on their number."""
+BIASED = 1.05
+"""A bias of this many tolerances spoils too many episodes, whatever the controller."""
 AT_LIMIT = 0.03
 """A drive whose mean is within this share of its range from one end has no more to give."""
 
@@ -36,6 +38,13 @@ def forbidden(problem: ControlProblem) -> str | None:
                 f"{signal.name} is asked for {_span(low, high, signal)}, but must stay from "
                 f"{_span(least, most, signal)}; change {asked}, its limits in [goal] "
                 "or its valid range"
+            )
+        sensor = rig.inputs.get(signal.name)
+        if sensor and len(rig.inputs) == 1 and sensor.bias > BIASED * signal.tolerance:
+            return (
+                f"the sensor of {signal.name} may be off by {_amount(sensor.bias, signal)}, which "
+                f"is over the tolerance; lower bias in [inputs.{signal.name}], or raise tolerance "
+                f"in [goal] to {1.5 * sensor.bias:.2g}"
             )
     return None
 
@@ -68,9 +77,8 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
             f"{signal.name} passes its limits of {limits}; {_wider(problem, 'limits in [goal]')}",
             False,
         )
-    parts = [
-        part for part in stretches(seen, plant, problem.simulator.tracked) if part.signal is signal
-    ]
+    everything = list(stretches(seen, plant, problem.simulator.tracked))
+    parts = [part for part in everything if part.signal is signal]
     if kind == simulation.LATE:
         slowest = max(p.settling for p in parts if p.settling <= p.held.start * p.interval)
         return (
@@ -86,6 +94,13 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
             f"{_amount(signal.start, signal)}; change its start in [dynamics], "
             "or give it a set point"
         ), False
+    if name := _too_coarse(plant, problem, unheld or parts):
+        worst = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+        return (
+            f"one count of {name} moves {signal.name} too far; give it more counts in "
+            f"[outputs.{name}], or write tolerance = {{ {signal.name} = {1.25 * worst:.2g} }} "
+            "in [goal]"
+        ), False
     if kind == simulation.OSCILLATING or not unheld:
         swing = max(float(np.ptp(part.errors[part.held])) for part in parts)
         if signal.turn and swing > signal.turn / 2:
@@ -100,7 +115,41 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
                 " in [goal], or drive the output by PWM and remove discrete"
             )
         return f"{signal.name} keeps oscillating, over up to {_amount(swing, signal)}; {fix}", False
-    return _not_held(plant, signal, unheld)
+    return _conflict(plant, everything, unheld) or _not_held(plant, signal, unheld)
+
+
+def _too_coarse(plant: Plant, problem: ControlProblem, parts: list[Stretch]) -> str | None:
+    """An output that hunts between neighbouring counts, each of which matters."""
+    if not problem.is_linearised:
+        return None
+    signal, loop = parts[0].signal, problem.loop
+    effects = np.abs(
+        loop.true(signal.truth)[np.abs(loop.omega - problem.design.bandwidth).argmin()]
+    )
+    swings = np.median([np.ptp(part.drives[part.held], axis=0) for part in parts], axis=0)
+    for output, swing, effect in zip(plant.outputs, swings, effects, strict=True):
+        count = abs(output.resolution)
+        if 0.5 < swing / count < 3.5 and effect * count > signal.tolerance / 2:
+            return output.name
+    return None
+
+
+def _conflict(plant: Plant, parts: list[Stretch], unheld: list[Stretch]) -> tuple[str, bool] | None:
+    """With several set points, it is usually a combination of them that is out of reach."""
+    assert plant.problem is not None
+    stuck = [part for part in unheld if _saturated(plant, part)]
+    if len(plant.set_points) < 2 or 2 * len(stuck) < len(unheld):
+        return None
+    worst, count = max(stuck, key=lambda p: abs(p.errors[-1])), len(plant.problem.simulator.tracked)
+    first = parts.index(worst) // count * count
+    asked = " with ".join(
+        f"{p.signal.name} at {_amount(p.values[-1] + p.errors[-1], p.signal)}"
+        for p in parts[first : first + count]
+    )
+    return (
+        f"some combinations of set points are out of reach, such as {asked}, where "
+        f"{_saturated(plant, worst)} is at its limit; narrow each range in [set_points]"
+    ), False
 
 
 def _not_held(plant: Plant, signal: Watched, parts: list[Stretch]) -> tuple[str, bool]:
@@ -121,9 +170,12 @@ def _not_held(plant: Plant, signal: Watched, parts: list[Stretch]) -> tuple[str,
         ), slow
     opening = (
         f"{signal.name} is not held within {_amount(signal.tolerance, signal)} of its target, "
-        f"and is off by up to {_amount(worst, signal)}"
+        f"and at worst is off by {_amount(worst, signal)}"
     )
-    if worst < 0.2 * signal.scale:
+    room = min(signal.targets[0] - signal.bounds[0], signal.bounds[1] - signal.targets[1])
+    if signal.set_point is not None and room < signal.tolerance:
+        fix = f"a set point lies at its limit, so narrow range in [set_points.{signal.name}]"
+    elif worst < 0.2 * signal.scale:
         fix = (
             f"if that will do, write tolerance = {{ {signal.name} = {1.25 * worst:.2g} }} in [goal]"
         )
@@ -142,7 +194,7 @@ def _saturated(plant: Plant, part: Stretch) -> str | None:
 def _wider(problem: ControlProblem, key: str | None) -> str:
     first = f"widen {key}, or " * bool(key)
     if problem.point.found and not problem.design.stable:
-        return f"{first}shorten the delay or the period, since no stable linear loop was found"
+        return "no stable linear loop was found, so shorten the delay or the period severalfold"
     return f"{first}give the outputs more range, or narrow the set points, the starts or the load"
 
 

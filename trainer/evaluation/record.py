@@ -16,6 +16,7 @@ class Tracking:
     settling_s: float | None = None
     steady_error: float | None = None
     """The largest error at any time when it should have been held."""
+    worst_overshoot: float | None = None
 
 
 @dataclass(frozen=True)

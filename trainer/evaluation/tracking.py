@@ -29,6 +29,8 @@ class Stretch:
     values: Vector
     drives: Matrix
     interval: float
+    step: float
+    """The error just before the controller could answer."""
 
     @property
     def settling(self) -> float:
@@ -49,8 +51,11 @@ def stretches(seen: Trace, plant: Plant, tracked: Sequence[Watched]) -> Iterator
             rows = slice(first + number * length, first + (number + 1) * length)
             for g, signal in enumerate(tracked):
                 errors, values = seen.truths[rows, 1 + 2 * g], seen.truths[rows, 2 + 2 * g]
+                known = number and not signal.turn
+                moved = values[0] - seen.truths[rows.start - 1, 2 + 2 * g] if known else 0.0
+                drives, interval = seen.actions[rows], plant.period or 1.0
                 yield Stretch(
-                    signal, number % 2 == 1, errors, values, seen.actions[rows], plant.period or 1.0
+                    signal, number % 2 == 1, errors, values, drives, interval, errors[0] + moved
                 )
         first += steps
 
@@ -64,15 +69,17 @@ def _summary(signal: Watched, parts: list[Stretch]) -> Tracking:
     named = signal.name, signal.unit, signal.tolerance
     if not parts:
         return Tracking(*named)
-    steps = [p for p in parts if not p.is_load and abs(p.errors[0]) > LARGE_STEP * signal.tolerance]
-    each = [figures(part.errors, part.interval) for part in steps]
+    steps = [p for p in parts if not p.is_load and abs(p.step) > LARGE_STEP * signal.tolerance]
+    each = [figures(np.r_[part.step, part.errors], part.interval) for part in steps]
     rises = [np.inf if found.rise_s is None else found.rise_s for found in each]
-    past = [f.overshoot_pct / 100 * abs(p.errors[0]) for f, p in zip(each, steps, strict=True)]
+    past = [f.overshoot_pct / 100 * abs(p.step) for f, p in zip(each, steps, strict=True)]
     times = [
         p.settling if p.settling <= p.held.start * p.interval else np.inf for p in steps or parts
     ]
     steady = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
-    return Tracking(*named, _median(rises), _median(past), _median(times), steady)
+    return Tracking(
+        *named, _median(rises), _median(past), _median(times), steady, max(past, default=None)
+    )
 
 
 def _median(values: list[float]) -> float | None:

@@ -85,4 +85,9 @@ class LinearLaw:
                 line += f" {'-' if gain < 0 else '+'} {abs(gain):.4g} × {name}" * bool(gain)
             lines.append(line)
         filtered = [term.feature for term in self.terms if term.feature.filter]
+        lines += [
+            f"{f.signal.name} is the set point less the first {f.of}"
+            for f in (term.feature for term in self.terms)
+            if f.kind == "travel"
+        ]
         return *lines, *(f"{f.signal.name} is filtered over {f.filter:.3g} s" for f in filtered)

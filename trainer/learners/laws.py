@@ -11,23 +11,28 @@ from inkloop.trainer.feedback.reference_model import fit_model
 from inkloop.trainer.rigs.goal import Watched
 from inkloop.trainer.rigs.problem import ControlProblem
 
+SLEWING = 1.0
+"""The longest that an output may take to cross its range, times the loop's bandwidth."""
 OVERDRIVE = 0.08
 """Of the output's range, at first."""
 
 
 def weighted_pid(problem: ControlProblem) -> LinearLaw:
-    """The first design, with a term that weights each set point."""
+    """The first design, with a term that weights each set point.
+
+    The weight acts on the set point's distance from the first reading. From a fixed origin, it
+    would push a rig that is restarted at its set point away from it.
+    """
     law = problem.first_law
     if problem.rig.features:
         return law
     for signal in problem.simulator.tracked:
         if signal.set_point is not None and not signal.turn and len(law.terms) < MAX_INPUTS:
             (error,) = (term for term in law.terms if _is(term, "error", signal.name))
-            span = law.chain.set_points[signal.set_point]
-            name = _unused(law, f"{signal.name}_set_point")
-            shown = Signal(name=name, unit=span.unit, low=span.low, high=span.high)
-            feature = Feature(kind="set_point", of=signal.name, signal=shown)
-            term = Term(feature, 0 * error.gains, np.abs(error.gains), signal.start)
+            name, reach = _unused(law, f"{signal.name}_travel"), float(f"{1.1 * signal.scale:.3g}")
+            shown = Signal(name=name, unit=signal.unit, low=-reach, high=reach)
+            feature = Feature(kind="travel", of=signal.name, signal=shown)
+            term = Term(feature, 0 * error.gains, np.abs(error.gains))
             law = replace(law, terms=(*law.terms, term))
     return law
 
@@ -41,6 +46,8 @@ def with_every_feature(problem: ControlProblem, pid: LinearLaw) -> LinearLaw | N
             terms.append(
                 replace(term, feature=term.feature.model_copy(update={"band": feature.band}))
             )
+            continue
+        if feature.kind == "set_point" and not problem.rig.features:
             continue
         driven = feature.kind == "previous"
         origin = (
@@ -111,6 +118,10 @@ def _reference_model(
         or output in [m.output for m in law.chain.models]
     ):
         return None
+    # A model that is steered faster than the output can slew makes the real plant swing widely.
+    actuator = rig.outputs[output]
+    if actuator.slew and np.ptp(actuator.range) / actuator.slew * design.bandwidth > SLEWING:
+        return None
     model = fit_model(problem.loop, design.bandwidth, signal.name, output, order)
     if model is None:
         return None
@@ -118,7 +129,7 @@ def _reference_model(
     return model.model_copy(
         update={
             "bias": float(bias),
-            "overdrive": OVERDRIVE * float(np.ptp(rig.outputs[output].range)),
+            "overdrive": OVERDRIVE * float(np.ptp(actuator.range)),
         }
     )
 

@@ -61,5 +61,8 @@ class Selection:
             held = run(
                 judged, kernel, self._seeds[: max(MORE_STEPS // judged.horizon, EPISODES[0])]
             )
+        if not self._problem.is_linear and judged.compiled:
+            count = max(MORE_STEPS // 4 // training.horizon, EPISODES[0])
+            scored = run(training, kernel, self._seeds[:count])
         cost = 1 - float(scored.returns.mean()) / training.horizon
         return Result(controller, held.success_rate(judged) or 0.0, cost)

@@ -137,13 +137,14 @@ def _feature(
     else:
         check_name("input or earlier feature", of, known, *place)
         source = known[of]
-    if kind == "set_point":
+    if kind in ("set_point", "travel"):
         check_name("set point", of, rig.set_points, *place)
     if kind == "complementary" and spec.gyro is None:
         raise RigError("is missing; name the input that measures its rate", *place, "gyro")
     large = scales.get(of, source.half_width)
     reach = {
         "error": 2 * large if of in rig.set_points else max(-source.low, source.high),
+        "travel": 2 * source.half_width,
         "rate": 8 * large / settle,
         "integral": (spec.band or max(-source.low, source.high) / 8) * settle,
         "complementary": abs(spec.scale) * max(-source.low, source.high),

@@ -13,6 +13,8 @@ TOLERANCE = 0.02
 """Of the largest step."""
 FINEST = 1 / 4000
 """No sensor is taken to resolve less than this share of its range."""
+FEW_LEVELS = 64
+"""An output with fewer holds most values only by switching between two."""
 MARGIN = 0.05
 """Training is charged for coming within this share of a limit's span of it."""
 UNLIMITED = -math.inf, math.inf
@@ -52,7 +54,10 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     weights, found = tracked(rig), []
     for name in rig.goal.tolerance.keys() - {ANY_SIGNAL}:
         check_name("tracked signal", name, weights, "goal", "tolerance")
-    switched = any(actuator.discrete for actuator in rig.outputs.values())
+    switched = any(
+        output.discrete or abs(output.resolution) > 2 * output.half_width / FEW_LEVELS
+        for output in chain.outputs
+    )
     signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
     for name in dict.fromkeys([*weights, *rig.goal.limits, *rig.inputs]):
         place = "goal", "track" if name in weights else "limits"
@@ -96,7 +101,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
                 targets=targets,
                 scale=scale,
                 tolerance=tolerance,
-                ripple=2 * tolerance if switched else max(TOLERANCE * scale, 2 * blur),
+                ripple=max(TOLERANCE * scale, 2 * blur, 2 * tolerance * switched),
                 turn=turn,
                 limits=limits,
                 bounds=hard,

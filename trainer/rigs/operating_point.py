@@ -60,8 +60,26 @@ class NominalDynamics:
         return np.append(self._start[: self.states], self._evaluate(self._start)[self.states :])
 
     def equilibrium(self, targets: Mapping[Truth, float]) -> OperatingPoint:
-        """By Gauss-Newton from the start, each step as short as it can be."""
-        n, point = self.states, self._start.copy()
+        """From the start, or else with some drive: a propeller at rest has no slope to follow."""
+        found = self._solved(self._start.copy(), targets)
+        low, high = np.array([actuator.range for actuator in self._rig.outputs.values()]).T
+        for share in () if found.found else (0.6, 0.3, 0.9):
+            point = np.r_[self._start[: self.states], low + share * (high - low)]
+            if (other := self._solved(self._relaxed(point), targets)).found:
+                return other
+        return found
+
+    def _relaxed(self, point: Vector) -> Vector:
+        """With each state that decays by itself, such as a motor's speed, where it would settle."""
+        n = self.states
+        with np.errstate(all="ignore"):
+            decay = np.diagonal(self._slopes(point))[:n]
+            moves = np.where(decay < 0, self._evaluate(point)[:n] / decay, 0.0)
+        return np.append(point[:n] - np.nan_to_num(moves, posinf=0, neginf=0), point[n:])
+
+    def _solved(self, point: Vector, targets: Mapping[Truth, float]) -> OperatingPoint:
+        """By Gauss-Newton, each step as short as it can be."""
+        n = self.states
         size, wanted = len(point), np.array(list(targets.values()))
         # Into the point, followed by what the dynamics give for it.
         rows = [truth.place + size * (truth.place >= n) for truth in targets]
@@ -108,7 +126,7 @@ class NominalDynamics:
         names = list(rig.dynamics.states if rig.dynamics and self._functions else ())
         states = [np.ptp(rig.inputs[n].range) if n in rig.inputs else 1.0 for n in names]
         drives = [np.ptp(actuator.range) for actuator in rig.outputs.values()]
-        return np.asarray(NUDGE * np.append(states or np.zeros(self.states), drives))
+        return np.array([NUDGE * size for size in (*(states or [0.0] * self.states), *drives)])
 
     def _evaluate(self, point: Vector) -> Vector:
         if self._functions is None:

@@ -91,7 +91,11 @@ class ControlProblem:
         interval = every * self.rig.period
         stretch = math.ceil(TRAINING_STRETCH * self.settle / interval)
         schedule = Schedule(every, stretch, (self.rig.goal.settle or self.settle) / interval)
-        return replace(self.simulator.plant(schedule), problem=self)
+        plant = self.simulator.plant(schedule)
+        # Every episode starts alike, so a gain on a bare set point could spoil any other start.
+        kept = (f for f in plant.chain.derived if f.kind != "set_point" or self.rig.features)
+        chain = plant.chain.model_copy(update={"derived": tuple(kept)})
+        return replace(plant, problem=self, signal_chain=chain)
 
     @cached_property
     def point(self) -> OperatingPoint:
@@ -247,5 +251,5 @@ def pid_features(chain: Chain) -> list[Feature]:
     return [
         feature.model_copy(update={"band": None})
         for feature in chain.derived
-        if feature.kind not in ("previous", "set_point") or feature.signal.name in read
+        if feature.kind not in ("previous", "set_point", "travel") or feature.signal.name in read
     ] or list(chain.derived)

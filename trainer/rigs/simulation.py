@@ -28,6 +28,8 @@ from inkloop.trainer.rigs.equations import runge_kutta
 
 LATENESS = 3.0
 """How much more an error costs once it should have settled."""
+LOAD_WEIGHT = 3.0
+"""Likewise after a load. Its errors are small, and would otherwise be traded for a faster step."""
 OFFSET_COST = 0.1
 """What an error of about the tolerance costs besides, from then on. Without it, a search would
 rather leave a small offset than pay for an integral's overshoot."""
@@ -203,7 +205,7 @@ def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
             charged += LATENESS * size + OFFSET_COST * row[SCALE] * size**2 / (
                 size**2 + row[BAND] ** 2
             )
-        cost += row[WEIGHT] * charged / row[SCALE]
+        cost += row[WEIGHT] * charged / row[SCALE] * (LOAD_WEIGHT if number % 2 else 1.0)
         cause = _held(data, row, cell, error, age) if data[JUDGED] else 0
         if cause:
             v.state[CAUSE] = v.state[CAUSE] or cause + CAUSES * g

@@ -10,6 +10,8 @@ from scipy import signal
 
 import inkloop
 from inkloop import InkloopError
+from inkloop.trainer.learners.laws import following_models
+from inkloop.trainer.plants import open_plant
 
 BATH = """
 period = {period}
@@ -65,6 +67,15 @@ def test_a_pass_holds_the_rig_and_is_no_worse_than_the_pid(good):
     assert np.abs(heated(good.model, 5, 45)[-500:] - 45).max() < 0.3
 
 
+@pytest.mark.parametrize("delay", [0, 60])
+def test_a_restart_at_the_set_point_does_not_drive_the_rig_away(tmp_path, delay):
+    """A bath that is a little too cool must be heated."""
+    trained = inkloop.train(bath(tmp_path / "r.toml", delay=delay), workers=1)
+    controller = inkloop.load(trained.model)
+    controller.set_point("level", 55)
+    assert controller.step(np.full((3, 1), 54.5)).min() > 0
+
+
 def test_a_fast_period_changes_neither_the_control_nor_the_work(good, tmp_path):
     fast = inkloop.train(bath(tmp_path / "fast.toml", period=0.01), workers=1)
     errors = [np.abs(heated(r.model, t, 45) - 45).mean() for r, t in ((good, 5), (fast, 0.01))]
@@ -114,6 +125,13 @@ def test_a_miss_replaces_nothing_and_ships_only_by_force(good, cli):
                 ship(model)
     assert not Path("out").exists()
     assert json.loads(cli("export", missed, "-o", "out", "--force", "--json").stdout)["files"]
+
+
+def test_an_output_that_slews_slowly_follows_no_model(good, tmp_path):
+    path = bath(tmp_path / "r.toml")
+    path.write_text(path.read_text().replace("delay =", "slew = 0.1\ndelay ="))
+    fast, slow = (open_plant(str(rig)).problem for rig in (good.plant, path))
+    assert following_models(fast, 2) and not following_models(slow, 2)
 
 
 def test_a_plant_that_its_drive_does_not_move_misses(tmp_path):

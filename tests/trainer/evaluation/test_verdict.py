@@ -62,12 +62,34 @@ def test_a_well_tuned_loop_passes_with_the_figures_of_its_closed_form():
         ({"goal": {"limits": {"y": [-3, 5]}}}, (1, 1), "must stay from -3 to 5"),
         ({"u": {"delay": 0.5}, "goal": {"settle": 0.4}}, (0.3, 0.3), "answers the drive for 0.5 s"),
         ({"u": {"delay": 0.5}, "goal": {"settle": 0.6}}, (0.4, 0.4), "raise settle in [goal]"),
-        ({"y": {"bias": 0.5}, "goal": {"tolerance": 0.1}}, (1, 1), "write tolerance = { y = "),
+        ({"y": {"bias": 0.5}, "goal": {"tolerance": 0.1}}, (1, 1), "lower bias in [inputs.y]"),
+        ({"y": {"noise": 0.1}, "goal": {"tolerance": 0.02}}, (1, 1), "write tolerance = { y = "),
+        ({"u": {"counts": [0, 7]}}, (0.2, 0.3), "give it more counts in [outputs.u]"),
     ],
 )
 def test_a_loop_that_does_not_do_its_job_misses_and_the_cause_is_named(changes, gains, words):
     found = verdict(plant_of(**changes), *gains)
     assert found.goal_met is False and words in found.miss
+
+
+def test_a_step_that_takes_one_sample_has_a_rise_time():
+    found = verdict(plant_of([1], spread=0, u={"load": 0}), 0, 0.5 / PERIOD)
+    (step,) = found.control.program.tracking
+    assert step.rise_s == pytest.approx(0.8 * PERIOD, rel=0.05) and step.worst_overshoot < 0.01
+
+
+def test_a_propeller_that_starts_at_rest_is_linearised_where_it_hovers(tmp_path):
+    (tmp_path / "p.py").write_text(
+        "def f(y, w, n, u):\n    return w, n * n - 9 * (1 + y / 20) - w, (u - n) / 0.1"
+    )
+    rig = {
+        "period": PERIOD,
+        "inputs": {"y": {"range": [-10, 10]}},
+        "outputs": {"u": {"range": [0, 5]}},
+        "dynamics": {"function": "p.py:f", "states": ["y", "w", "n"]},
+    }
+    point = rig_plant(Rig.model_validate(rig), tmp_path / "rig.toml").problem.point
+    assert point.found and point.drives == pytest.approx([3], rel=1e-3)
 
 
 def test_a_pendulum_that_spins_or_hangs_is_not_held(tmp_path):
