@@ -126,10 +126,10 @@ def _too_coarse(plant: Plant, problem: ControlProblem, parts: list[Stretch]) -> 
     effects = np.abs(
         loop.true(signal.truth)[np.abs(loop.omega - problem.design.bandwidth).argmin()]
     )
-    swings = np.median([np.ptp(part.drives[part.held], axis=0) for part in parts], axis=0)
+    swings = np.mean([np.ptp(part.drives[part.held], axis=0) for part in parts], axis=0)
     for output, swing, effect in zip(plant.outputs, swings, effects, strict=True):
         count = abs(output.resolution)
-        if 0.5 < swing / count < 3.5 and effect * count > signal.tolerance / 2:
+        if 0 < swing / count < 3.5 and effect * count > signal.tolerance / 2:
             return output.name
     return None
 
