@@ -139,6 +139,12 @@ static int16_t excite(uint8_t o)
 }
 #endif
 
+/* An encoder's position may wrap round. */
+static int32_t beyond(int32_t reading, int32_t mark)
+{
+    return (int32_t)((uint32_t)reading - (uint32_t)mark);
+}
+
 /* Whether an output has been saturated for too long with nothing to show for it. */
 static uint8_t stalled(uint8_t o)
 {
@@ -155,17 +161,17 @@ static uint8_t stalled(uint8_t o)
         fine |= !rising_helps && !falling_helps;
     }
 #endif
-    fine |= rising_helps && reading - stalls[o].least > actuator->progress;
-    fine |= falling_helps && stalls[o].most - reading > actuator->progress;
-    fine |= actuator->settles && stalls[o].most - stalls[o].least > actuator->progress;
+    fine |= rising_helps && beyond(reading, stalls[o].least) > actuator->progress;
+    fine |= falling_helps && beyond(stalls[o].most, reading) > actuator->progress;
+    fine |= actuator->settles && beyond(stalls[o].most, stalls[o].least) > actuator->progress;
     if (fine || loop_status.steps == 0) {
         stalls[o].steps = 0;
     }
     if ((fine && !actuator->settles) || loop_status.steps == 0) {
         stalls[o].least = stalls[o].most = reading;
-    } else if (reading < stalls[o].least) {
+    } else if (beyond(reading, stalls[o].least) < 0) {
         stalls[o].least = reading;
-    } else if (reading > stalls[o].most) {
+    } else if (beyond(reading, stalls[o].most) > 0) {
         stalls[o].most = reading;
     }
     return ++stalls[o].steps > RIG_STALL_STEPS;

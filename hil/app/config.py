@@ -9,6 +9,7 @@ from typing import Any
 from inkloop.base.errors import InkloopError, check_range, unknown
 from inkloop.base.seal import digest
 from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.ops import WIDEST
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.units import conversion, valid_counts
 from inkloop.hil.app.pin_code import pin_files, render
@@ -19,7 +20,7 @@ from inkloop.hil.link.protocol import BAUD
 from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.rigs.features import dead_time, rough_settle, tracked
 from inkloop.trainer.rigs.pins import Wiring
-from inkloop.trainer.rigs.schema import RigError, check_name
+from inkloop.trainer.rigs.schema import Rig, RigError, check_name
 from inkloop.trainer.rigs.toml import located
 
 NO_MODEL, NOBODY = "00000000", 0xFF
@@ -217,18 +218,25 @@ def _require_enough(wiring: Wiring) -> None:
     rig = wiring.rig
     wiring.require_every_wire()
     for name, sensor in rig.inputs.items():
-        if sensor.valid is None:
+        if sensor.valid is None and not _turns_for_ever(rig, name):
             cause = "is missing; give the readings outside which the outputs must go safe"
             raise RigError(cause, "inputs", name, "valid")
     if not PERIODS[0] <= rig.period <= PERIODS[1]:
         raise RigError(f"must be from {PERIODS[0]:g} to {PERIODS[1]:g} s on a board", "period")
 
 
+def _turns_for_ever(rig: Rig, name: str) -> bool:
+    """Whether it is an encoder whose position is asked for nothing, as on a conveyor."""
+    return bool(rig.inputs[name].per_count) and name not in {*tracked(rig), *rig.set_points}
+
+
 def _sensor(wiring: Wiring, signal: Signal) -> Sensor:
     """The goal's limits narrow what is valid."""
-    assert signal.valid
-    limit = wiring.rig.goal.limits.get(signal.name, signal.valid)
-    span = max(signal.valid[0], limit[0]), min(signal.valid[1], limit[1])
+    valid = signal.valid or (-math.inf, math.inf)
+    limit = wiring.rig.goal.limits.get(signal.name, valid)
+    span = max(valid[0], limit[0]), min(valid[1], limit[1])
+    if signal.per_count and min(-span[0], span[1]) > WIDEST * abs(signal.per_count):
+        return Sensor(-WIDEST - 1, WIDEST, True)  # Its position may wrap round.
     if span[0] >= span[1]:
         raise RigError("must overlap the input's valid range", "goal", "limits", signal.name)
     return Sensor(*valid_counts(signal.model_copy(update={"valid": span})), bool(signal.per_count))

@@ -1,6 +1,7 @@
 """`fit`: learn a policy from examples, lower it to integers, and report its held-out error."""
 
 import math
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ from inkloop.trainer.fit.sources import (
     Ranges,
     Source,
     dataset,
+    with_safe_values,
 )
 from inkloop.trainer.fit.supervised import FitConfig
 from inkloop.trainer.logs.reader import Columns
@@ -100,6 +102,7 @@ def fit(
     inputs: Columns | None = None,
     outputs: Columns | None = None,
     ranges: Ranges | None = None,
+    safe: Mapping[str, float] | None = None,
     plant: PlantSource | None = None,
     policy: str = "ids",
     learner: str = "auto",
@@ -119,6 +122,7 @@ def fit(
     A teacher takes one row of readings and returns the actions. It is asked at `samples` points
     within `ranges`; or, with a plant, at that many of the student's states in each round.
     With a described plant, examples and teacher deal in its features, in place of its readings.
+    `safe` gives outputs their values on a fault, in place of zero.
     """
     cpu = time.process_time()
     check_range("seed", seed, 0)
@@ -128,6 +132,8 @@ def fit(
     limits = size_limits(policy, max_rules, max_cells)
     check_model_destination(output, examples)
     found = None if plant is None else as_plant(plant)
+    if found is not None and safe:
+        raise InkloopError(f"{found.name} has its own safe values; leave out --safe")
     of_plant = plant_origin(found) if found else {}
     tolerance = max(TOLERANCE, (max_error or 0) / 3) / 100
     rng = np.random.default_rng(seed)
@@ -140,6 +146,9 @@ def fit(
             controller, learned, held = imitate(learn, config, examples, found, samples)
         else:
             table = dataset(examples, inputs, outputs, ranges or {}, found, samples, rng)
+            if found is None:
+                logged = isinstance(examples, str | os.PathLike)
+                table = with_safe_values(table, safe or {}, (ranges or {}) if logged else None)
             learned, held = (table[rows] for rows in hold_out(len(table.readings), rng))
             taught = examples_of(table.chain, learned.readings, learned.actions)
             controller = FloatController(table.chain, learn(config, taught))

@@ -2,12 +2,8 @@
 
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from inkloop.base.errors import InkloopError
-
-if TYPE_CHECKING:
-    pass
 
 
 def split_pairs(pairs: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import inkloop
-from inkloop.base.options import split_pairs, split_spans
+from inkloop.base.options import split_numbers, split_pairs, split_spans
 from inkloop.base.shell import command_line
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import Form, Json, MaxError, MaxFlash, NewModel, Seed, TargetBoard
@@ -39,6 +39,10 @@ def fit(
         list[str] | None,
         typer.Option(metavar="NAME=LOW:HIGH", help="A signal's range, in place of the log's."),
     ] = None,
+    safe: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An output's value on a fault; zero by default."),
+    ] = None,
     plant: Annotated[
         str | None, typer.Option(help="A plant to take the signals from, and to score on.")
     ] = None,
@@ -59,6 +63,7 @@ def fit(
             inputs=",".join(inputs or []),
             outputs=",".join(outputs or []),
             ranges=split_spans("--range", range or []),
+            safe=split_numbers(safe or []),
             plant=plant,
             policy=policy,
             learner=learner,
@@ -79,6 +84,7 @@ def fit(
         f"{result.path}: {result.policy}, {size(result.rules, result.cells)}, model {result.hash}",
         f"the integer program on {result.holdout_rows:,} held-out rows of {result.rows:,}:",
         *map(_miss, result.errors),
+        *(f"on a fault, {s.name} is {s.safe:g}" for s in result.model.chain.outputs if s.safe),
         None if result.return_mean is None else f"on {plant}: return {result.return_mean:.5g}",
         f"on {board}, in {result.form} form: {cost}",
         *(verdict_lines(result.control, result.miss) if result.control else ()),

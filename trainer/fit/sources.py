@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.base.errors import InkloopError, unknown
 from inkloop.base.files import FilePath
+from inkloop.base.options import number
 from inkloop.base.records import first_problem
 from inkloop.base.text import one_line
 from inkloop.trainer.controller.chain import Chain
@@ -93,6 +94,35 @@ def from_arrays(
     return _table(names, [""] * len(names), values, count, ranges, plant)
 
 
+def with_safe_values(table: Dataset, safe: Mapping[str, float], stated: Ranges | None) -> Dataset:
+    """Each output's range is widened to hold its safe value.
+
+    For a log, `stated` holds the ranges that the user gave. The rest are only the log's extremes,
+    which are seldom safe. Zero is, unless the signal is a code far from it, like a servo's pulse.
+    """
+    given, outputs = {name.casefold(): value for name, value in safe.items()}, []
+    for name in sorted(given.keys() - {s.name.casefold() for s in table.chain.outputs}):
+        raise unknown("output for a safe value,", name, [s.name for s in table.chain.outputs])
+    for signal in table.chain.outputs:
+        value = safe.get(signal.name, given.get(signal.name.casefold()))
+        guessed = stated is not None and (signal.low, signal.high) not in map(
+            tuple, stated.values()
+        )
+        if value is None and guessed and abs(signal.safe) > 2 * signal.half_width:
+            raise InkloopError(
+                f"{signal.name} runs from {signal.low:g} to {signal.high:g}, far from zero, so its "
+                f"value on a fault is unknown; add --safe {signal.name}=VALUE"
+            )
+        if value is not None or guessed:
+            value = number(signal.name, value or 0.0)
+            low, high = min(signal.low, value), max(signal.high, value)
+            wide = _signal(signal.name, signal.unit, low, high)
+            outputs.append(wide.model_copy(update={"safe_at": value or None}))
+        else:
+            outputs.append(signal)
+    return replace(table, chain=Chain(inputs=table.chain.inputs, outputs=tuple(outputs)))
+
+
 def from_teacher(
     teacher: Teacher,
     inputs: Columns | None,
@@ -144,11 +174,11 @@ def _table(
     plant: Plant | None,
 ) -> Dataset:
     check_rows(len(values))
-    for number, (name, column) in enumerate(zip(names, values.T, strict=True)):
+    for place, (name, column) in enumerate(zip(names, values.T, strict=True)):
         if names.count(name) > 1:
             raise InkloopError(f"two signals are called {name!r}; give each its own name")
         if column.min() == column.max():
-            role = "input" if number < inputs else "output"
+            role = "input" if place < inputs else "output"
             raise InkloopError(
                 f"{role} {name!r} is constant ({column[0]:g} in every row), so there is nothing "
                 f"to learn from it; leave it out of --{role}s"

@@ -61,6 +61,11 @@ def remarks(
         if base is None and not actuator.range[0] <= 0 <= actuator.range[1]:
             safe = actuator.signal(name).safe
             told.append(f"{name} was never zero, so a fault sets it to {safe:g}; check range, safe")
+    if unchecked := [n for n, s in rig.inputs.items() if not (s.valid or s.per_count or s.wraps)]:
+        told.append(
+            f"no valid range is given for {', '.join(unchecked)}, so a broken sensor will not be "
+            "noticed and may get full drive; add one before you drive the rig"
+        )
     for name, each in rig.dynamics.parameters.items():
         for bound in each.bounds or ():
             if abs(each.value - bound) < 1e-3 * (abs(bound) or np.ptp(each.bounds or 0)):

@@ -20,6 +20,7 @@ import inkloop
 from inkloop.hil.app import client as loop
 from inkloop.hil.boards.simulated_rig import FLOATING
 from inkloop.hil.link.protocol import Request
+from inkloop.hil.target import open_target
 
 HEATER = """
 period = 0.02
@@ -233,6 +234,27 @@ def test_a_repeated_arm_request_does_not_clear_a_later_fault(heater):
     chip.loop.link.exchange([Request(loop.ARM, again, 16 + 2 * 5 + 4)])
     assert stays_safe(rig, OFF)
     assert chip.read().fault == "range"
+
+
+@pytest.mark.parametrize("valid", ["", "valid = [-1e12, 1e12]"])
+def test_a_conveyors_position_has_no_bound(tmp_path, valid):
+    speed = 'speed = { kind = "rate", of = "position", range = [-3, 3] }\n'
+    text = MOTOR.replace("valid = [-3, 3]", valid).replace("points.position", "points.speed")
+    path = described(
+        tmp_path,
+        text.replace(
+            'error = { kind = "error", of = "position"',
+            speed + 'error = { kind = "error", of = "speed"',
+        ),
+    )
+    model = linear_model(path, [0, 1])
+    (sensor,) = open_target(model).application.sensors
+    assert (sensor.low, sensor.high) == (-(2**31), 2**31 - 1)
+    with connected(model, "app", path) as (rig, chip):
+        chip.set_point("speed", 2)
+        chip.arm()
+        rig.wait(3)
+        assert chip.read().armed and chip.read().inputs["position"] > 4
 
 
 def test_a_stalled_motor_is_cut_off_and_a_busy_one_is_not(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -121,3 +122,27 @@ def test_a_discrete_teacher_is_distilled_on_gymnasium():
 def test_bad_examples_are_refused(examples, options, message):
     with pytest.raises(InkloopError, match=message):
         inkloop.fit(examples, **options)
+
+
+def servo_log(folder, neutral):
+    rows = np.column_stack([X[:, 0], neutral + 100 * X[:, 0]])
+    np.savetxt(folder / "servo.csv", rows, delimiter=",", header="error,pulse", comments="")
+    return partial(inkloop.fit, folder / "servo.csv", inputs="error", outputs="pulse")
+
+
+@pytest.mark.parametrize(
+    ("neutral", "safe", "wanted"),
+    [(500, None, 0), (-500, None, 0), (1500, {"Pulse": 1500}, 1500), (1500, {"pulse": 1000}, 1000)],
+)
+def test_a_fault_never_gives_a_logs_extreme(tmp_path, neutral, safe, wanted):
+    controller = inkloop.load(servo_log(tmp_path, neutral)(safe=safe).model)
+    assert controller.step([np.nan]) == pytest.approx([wanted], abs=0.1)
+    assert controller.step([1.0]) == pytest.approx([neutral + 100], abs=1)
+
+
+def test_an_output_far_from_zero_needs_its_safe_value(tmp_path):
+    fit = servo_log(tmp_path, 1500)
+    with pytest.raises(InkloopError, match="add --safe pulse=VALUE"):
+        fit()
+    with pytest.raises(InkloopError, match="did you mean pulse"):
+        fit(safe={"puls": 1500})

@@ -79,7 +79,7 @@ def test_it_finds_the_delay_the_dead_band_and_the_dynamics(found, name):
     (path,) = read_rig(result.path).dynamics.transfer
     assert path.numerator == pytest.approx(plant.numerator, rel=0.03)
     assert path.denominator == pytest.approx(plant.denominator, rel=0.1)
-    assert not result.warnings
+    assert [told[:29] for told in result.warnings] == ["no valid range is given for y"]
 
 
 def test_it_invents_no_dead_band_and_measures_the_noise(found):
