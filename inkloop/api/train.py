@@ -39,11 +39,12 @@ from inkloop.trainer.learners.baselines import baseline, tuned_pid
 from inkloop.trainer.learners.budget import default_steps
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.runner import cores
-from inkloop.trainer.learners.selection import CHANCE
 
 LEARNING_SHARE = 0.8
 """Of `seconds`; the rest is for lowering and scoring."""
 UNJUDGED = "its training was interrupted before it was judged; inkloop compile judges it"
+TIE = 0.02
+"""Costs within this share of each other count as equal."""
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,10 @@ def train(
         try:
             LEARNERS[learner].learn(job)
             model, chosen, verdict = judged(_best(job))
-            if found.problem and verdict and _loses_to_pid(verdict, bool(model.chain.models)):
+            if found.problem and verdict and _loses_to_pid(model, verdict):
                 pid = tuned_pid(found.problem)[0].controller(job.family)
                 other = judged(Learned(pid))
-                if _held(other[2]) >= min(_held(verdict), HELD_SUCCESS):
+                if other[2] and _rank(other[0], other[2]) > _rank(model, verdict):
                     model, chosen, verdict = other
         except KeyboardInterrupt:
             # A constant policy is only the stand-in, and must not replace an earlier model.
@@ -229,19 +230,19 @@ def _spare_steps(job: Job, deadline: float) -> float:
     return in_time if job.plant.compiled else min(in_time, job.steps / 2)
 
 
-def _held(verdict: Verdict | None) -> float:
-    return (verdict and verdict.success_rate) or 0.0
+def _rank(model: Model, verdict: Verdict) -> tuple[float, float]:
+    """A reference model takes cycles, so it loses a tie."""
+    assert verdict.control is not None
+    ours, handicap = verdict.control.program, 1 + 1.5 * TIE * bool(model.chain.models)
+    return min(ours.success_rate, HELD_SUCCESS), -ours.cost * handicap
 
 
-def _loses_to_pid(verdict: Verdict, modelled: bool) -> bool:
-    """Rounding to integers, or luck in training, can undo a small gain. A reference model
-    takes cycles, so a tie is a loss."""
-    ours, pid = (verdict.control.program, verdict.control.pid) if verdict.control else (None, None)
-    if not (ours and pid):
-        return False
-    if pid.success_rate < HELD_SUCCESS:
-        return pid.success_rate > ours.success_rate + CHANCE
-    return ours.success_rate < HELD_SUCCESS or ours.cost > (0.99 if modelled else 1.02) * pid.cost
+def _loses_to_pid(model: Model, verdict: Verdict) -> bool:
+    """Rounding to integers, or luck in training, can undo a small gain."""
+    pid = verdict.control and verdict.control.pid
+    return bool(
+        pid and _rank(model, verdict) < (min(pid.success_rate, HELD_SUCCESS), -pid.cost * (1 + TIE))
+    )
 
 
 def _advice(job: Job) -> str | None:

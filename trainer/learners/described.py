@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from inkloop.base.progress import Status
+from inkloop.trainer.controller.chain import FeatureKind
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.evaluation.linear_margins import float_policy, linear_margins
 from inkloop.trainer.feedback.law import LinearLaw
@@ -24,6 +25,7 @@ TERM_PAYS, MODEL_PAYS, RULES_PAY = 0.015, 0.04, 0.03
 CLEAR_GAIN = 0.1
 """Once a reference model saves this much, past outputs are not tried in its place."""
 GENERATIONS, RETUNING = 35, 12
+OPTIONAL: tuple[FeatureKind, ...] = "previous", "travel", "rate", "value"
 ROBUSTNESS = 1.05
 """How far past the design's peak sensitivity fuzzy rules may take a loop that passes already."""
 
@@ -89,8 +91,8 @@ def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) ->
             best, law = result, harder
             _keep(job, best)
     tuner.runner.stage = "dropping what does not pay"
-    for number in reversed(range(0 if problem.rig.features or job.over else len(law.terms))):
-        fewer = without(law, number)
+    for kind in () if problem.rig.features or job.over else OPTIONAL:
+        fewer = without(law, kind)
         if fewer and selection.of_law(fewer).beats(best, -10 * TERM_PAYS):
             # The PID's own cost is never passed, however many terms go.
             tried(fewer, RETUNING, max(-TERM_PAYS, 1 - first.cost / best.cost))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from inkloop.trainer.controller.chain import Feature, ReferenceModel, names
+from inkloop.trainer.controller.chain import Feature, FeatureKind, ReferenceModel, names
 from inkloop.trainer.controller.signals import MAX_INPUTS, Signal
 from inkloop.trainer.feedback.law import LinearLaw, Term
 from inkloop.trainer.feedback.reference_model import fit_model
@@ -93,12 +93,12 @@ def following_models(problem: ControlProblem, order: int) -> LinearLaw | None:
     return law if law.chain.models else None
 
 
-def without(law: LinearLaw, number: int) -> LinearLaw | None:
-    """None if that term is one that the law cannot do without."""
-    feature, others = law.terms[number].feature, law.terms[:number] + law.terms[number + 1 :]
-    read = any(feature.signal.name == t.feature.of != t.feature.signal.name for t in others)
-    needed = read or feature.kind in ("error", "integral", "feedforward") or not others
-    return None if needed else replace(law, terms=others)
+def without(law: LinearLaw, kind: FeatureKind) -> LinearLaw | None:
+    """Less its terms of one kind, but for those that another reads. None if there are none."""
+    features = [term.feature for term in law.terms]
+    read = {feature.of for feature in features if feature.of != feature.signal.name}
+    kept = [t for t in law.terms if t.feature.kind != kind or t.feature.signal.name in read]
+    return replace(law, terms=tuple(kept)) if 0 < len(kept) < len(features) else None
 
 
 def _reference_model(
