@@ -38,6 +38,7 @@ from inkloop.trainer.learners import LEARNERS
 from inkloop.trainer.learners.baselines import baseline, tuned_pid
 from inkloop.trainer.learners.budget import default_steps
 from inkloop.trainer.learners.job import Job, Learned
+from inkloop.trainer.learners.laws import weighted_pid
 from inkloop.trainer.learners.runner import cores
 
 LEARNING_SHARE = 0.8
@@ -211,7 +212,9 @@ def choose_family(policy: str | None, learner: str, earlier: Model | None) -> st
 
 
 def _check_limits(job: Job, family: str) -> None:
-    least = job.family.simplest(len(job.plant.chain.features)).counts
+    problem = job.plant.problem
+    features = weighted_pid(problem).terms if problem else job.plant.chain.features
+    least = job.family.simplest(len(features)).counts
     if job.resume and not job.allows(job.resume.controller.policy.structure):
         raise InkloopError("the resumed model is over --max-rules or --max-cells; raise the limit")
     for kind, limit in job.limits.items():

@@ -134,6 +134,11 @@ def test_an_output_that_slews_slowly_follows_no_model(good, tmp_path):
     assert following_models(fast, 2) and not following_models(slow, 2)
 
 
+def test_a_limit_on_rules_that_the_pid_would_pass_is_refused(good):
+    with pytest.raises(InkloopError, match="has 4; raise it"):
+        inkloop.train(good.plant, max_rules=3)
+
+
 def test_a_plant_that_its_drive_does_not_move_misses(tmp_path):
     path = bath(tmp_path / "r.toml")
     path.write_text(path.read_text().replace("[0.7]", "[0.0]"))
