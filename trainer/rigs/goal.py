@@ -10,7 +10,7 @@ from inkloop.trainer.rigs.operating_point import Truth
 from inkloop.trainer.rigs.schema import ANY_SIGNAL, Rig, check_name
 
 TOLERANCE = 0.02
-"""Of the largest step."""
+"""Of the set points' range, or of half of the largest step if that is more."""
 FINEST = 1 / 4000
 """No sensor is taken to resolve less than this share of its range."""
 FEW_LEVELS = 64
@@ -84,7 +84,8 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
             span = 2 * signal.half_width if signal else limits[1] - limits[0]
             scale = max(scale, span / 2 if math.isfinite(span) else 1.0)
         scale = max(min(scale, turn / 2 or math.inf), 10 * blur)
-        usual = float(f"{max(TOLERANCE * scale, blur) + bias:.2g}")
+        width = scale if number is None else min(max(targets[1] - targets[0], scale / 2), scale)
+        usual = float(f"{max(TOLERANCE * width, blur) + bias:.2g}")
         tolerance = rig.goal.tolerance.get(name, rig.goal.tolerance.get(ANY_SIGNAL, usual))
         hard = _narrowest(limits, (sensor and not turn and sensor.valid) or UNLIMITED)
         margin = MARGIN * (hard[1] - hard[0]) if math.isfinite(hard[1] - hard[0]) else 0.0

@@ -103,7 +103,7 @@ def test_every_command_gives_the_same_verdict(good, cli):
     inkloop.report(good.path, "r.html")
     shown = cli("eval", good.path)
     for text in (shown.stdout, Path("r.html").read_text("utf-8")):
-        assert row in text and "holds level within ±0.7 C" in text
+        assert row in text and "holds level within ±0.5 C" in text
     assert shown.exit_code == 0
 
 
