@@ -234,18 +234,21 @@ def _spare_steps(job: Job, deadline: float) -> float:
 
 
 def _rank(model: Model, verdict: Verdict) -> tuple[float, float]:
-    """A reference model takes cycles, so it loses a tie."""
-    assert verdict.control is not None
+    """A reference model takes cycles, so it loses a tie. Only the return counts limits passed."""
+    assert verdict.control is not None and verdict.return_mean is not None
     ours, handicap = verdict.control.program, 1 + 1.5 * TIE * bool(model.chain.models)
-    return min(ours.success_rate, HELD_SUCCESS), -ours.cost * handicap
+    if ours.success_rate < HELD_SUCCESS:
+        return ours.success_rate, verdict.return_mean
+    return HELD_SUCCESS, -ours.cost * handicap
 
 
 def _loses_to_pid(model: Model, verdict: Verdict) -> bool:
     """Rounding to integers, or luck in training, can undo a small gain."""
-    pid = verdict.control and verdict.control.pid
-    return bool(
-        pid and _rank(model, verdict) < (min(pid.success_rate, HELD_SUCCESS), -pid.cost * (1 + TIE))
-    )
+    if not (pid := verdict.control and verdict.control.pid):
+        return False
+    if pid.success_rate < HELD_SUCCESS:
+        return _rank(model, verdict)[0] < pid.success_rate
+    return _rank(model, verdict) < (HELD_SUCCESS, -pid.cost * (1 + TIE))
 
 
 def _advice(job: Job) -> str | None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from inkloop.base.progress import Status
 from inkloop.trainer.controller.chain import FeatureKind
-from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.controller import FloatController, idle_controller
 from inkloop.trainer.evaluation.linear_margins import float_policy, linear_margins
 from inkloop.trainer.feedback.law import LinearLaw
 from inkloop.trainer.learners.baselines import tuned_pid
@@ -16,7 +16,7 @@ from inkloop.trainer.learners.hardening import SAFELY, hardened
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.laws import following_models, with_every_feature, without
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
-from inkloop.trainer.learners.selection import Result, Selection
+from inkloop.trainer.learners.selection import CHANCE, Result, Selection
 from inkloop.trainer.learners.tuning import Tuner
 from inkloop.trainer.rigs.problem import ControlProblem
 
@@ -55,6 +55,11 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
                 not best.passes or _is_robust(problem, found, constrained)
             ):
                 best = found
+    if best.crashes and best.success <= CHANCE:
+        idle = selection.of(
+            idle_controller(best.controller.chain, best.controller.policy.structure)
+        )
+        best = best if idle.crashes else idle
     _keep(job, best)
 
 

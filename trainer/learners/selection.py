@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.evaluation.score import HELD_SUCCESS
+from inkloop.trainer.kernel import FAILED
 from inkloop.trainer.learners.job import Job
 from inkloop.trainer.rigs.problem import ControlProblem
 from inkloop.trainer.rollout import run
@@ -24,6 +27,8 @@ class Result:
     """On episodes like the verdict's."""
     cost: float
     """On those of training."""
+    crashes: float
+    """The share of the former that passed a limit."""
 
     @property
     def passes(self) -> bool:
@@ -37,6 +42,8 @@ class Result:
         """Whether it fails less often, or as often and costs less by that share."""
         if self.passes != other.passes or abs(self.success - other.success) > CHANCE:
             return self.success > other.success
+        if abs(self.crashes - other.crashes) > CHANCE:
+            return self.crashes < other.crashes
         slips = self.success < min(other.success, 0.99)
         return self.cost < (1 - margin) * other.cost and not (self.passes and slips)
 
@@ -57,7 +64,7 @@ class Selection:
         )
         # Off a linear plant, failures are rare events that a few long episodes do not show.
         doubtful = not self._problem.is_linear or held.success_rate(judged) != 1
-        if doubtful and judged.compiled and (held.success_rate(judged) or 0) > 0.5:
+        if doubtful and judged.compiled and np.mean(held.status == FAILED) < 0.5:
             held = run(
                 judged, kernel, self._seeds[: max(MORE_STEPS // judged.horizon, EPISODES[0])]
             )
@@ -65,4 +72,5 @@ class Selection:
             count = max(MORE_STEPS // 4 // training.horizon, EPISODES[0])
             scored = run(training, kernel, self._seeds[:count])
         cost = 1 - float(scored.returns.mean()) / training.horizon
-        return Result(controller, held.success_rate(judged) or 0.0, cost)
+        crashes = float(np.mean(held.status == FAILED))
+        return Result(controller, held.success_rate(judged) or 0.0, cost, crashes)

@@ -11,6 +11,7 @@ from scipy import signal
 import inkloop
 from inkloop import InkloopError
 from inkloop.trainer.learners.laws import following_models
+from inkloop.trainer.learners.selection import Result
 from inkloop.trainer.plants import open_plant
 
 BATH = """
@@ -137,6 +138,11 @@ def test_an_output_that_slews_slowly_follows_no_model(good, tmp_path):
 def test_a_limit_on_rules_that_the_pid_would_pass_is_refused(good):
     with pytest.raises(InkloopError, match="has 4; raise it"):
         inkloop.train(good.plant, max_rules=3)
+
+
+def test_a_controller_that_passes_limits_loses_to_one_that_only_misses():
+    crashing, idle = Result(None, 0.0, 0.1, 0.3), Result(None, 0.0, 3.0, 0.0)
+    assert idle.beats(crashing, 0.03) and not crashing.beats(idle, 0.0)
 
 
 def test_a_plant_that_its_drive_does_not_move_misses(tmp_path):
