@@ -202,7 +202,9 @@ def test_json_and_junit_describe_the_same_run(cli, model_file, m0, tmp_path):
 
 
 def test_an_error_replaces_an_earlier_junit_pass(model, tmp_path):
-    write_output(tmp_path / "hil.xml", JUNIT, junit_xml("earlier", [Result("step-edges", 1, 0)]))
+    write_output(
+        tmp_path / "hil.xml", JUNIT, junit_xml("inkloop hil m", [Result("step-edges", 1, 0)])
+    )
     with pytest.raises(InkloopError):
         inkloop.hil(model, port=str(tmp_path / "absent"), junit=tmp_path / "hil.xml")
     assert "absent" in ElementTree.parse(tmp_path / "hil.xml").find(".//error").get("message")

@@ -105,11 +105,12 @@ def test_draw_writes_the_format_that_is_named(suffix, start, tmp_path):
     assert drawn.path.read_bytes().startswith(start)
 
 
-def test_a_notebook_needs_no_pyplot_and_keeps_its_settings():
+def test_a_notebook_needs_no_pyplot_and_keeps_its_settings(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # To import it now fails.
+    monkeypatch.delattr(matplotlib, "pyplot", raising=False)
     model = model_of(linear([0.5]))
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
         view = inkloop.load(model)._repr_html_()
         assert "x0 (no unit)" in pictures.surface(model)._repr_svg_()
         assert matplotlib.rcParams["font.size"] == 30
     assert view.count("<svg") == 2 and "follow this path" in view
-    assert "matplotlib.pyplot" not in sys.modules

@@ -146,7 +146,10 @@ def test_long_logs_are_read_exactly_up_to_the_limit(tmp_path, monkeypatch):
         read_log(tmp_path / "log.csv", [3, 1])
 
 
-@pytest.mark.skipif("INKLOOP_LOGS" not in os.environ, reason="set INKLOOP_LOGS to a folder of logs")
+@pytest.mark.skipif(
+    not Path(os.environ.get("INKLOOP_LOGS", "no such folder")).is_dir(),
+    reason="set INKLOOP_LOGS to a folder of logs",
+)
 def test_real_logs_agree_with_numpy():
     folder = Path(os.environ["INKLOOP_LOGS"])
     paths = [
