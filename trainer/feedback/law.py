@@ -1,8 +1,7 @@
 """A linear control law in the user's units, and the controller that computes it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from typing import Self
 
 import numpy as np
 
@@ -42,11 +41,6 @@ class LinearLaw:
     @property
     def gains(self) -> Matrix:
         return np.array([term.gains for term in self.terms])
-
-    def with_term(self, number: int, **changes: object) -> Self:
-        terms = list(self.terms)
-        terms[number] = replace(terms[number], **changes)  # type: ignore[arg-type]
-        return replace(self, terms=tuple(terms))
 
     def controller(self, family: type[Structure]) -> FloatController:
         """Ranges are made so wide that only the output saturates: an integral must be able to
