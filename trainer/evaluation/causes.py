@@ -5,16 +5,15 @@ from collections import Counter
 import numpy as np
 
 from inkloop.base.arrays import Integers
-from inkloop.trainer.evaluation.tracking import Stretch, stretches
+from inkloop.trainer.evaluation.tracking import Stretch, steady_error, stretches, trace_some
 from inkloop.trainer.kernel import Kernel
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs import simulation
 from inkloop.trainer.rigs.goal import Watched
 from inkloop.trainer.rigs.problem import DEADLINE, ControlProblem
-from inkloop.trainer.rollout import trace
 
-TRACED_STEPS, TRACED = 400_000, (4, 40)
-"""For the failed episodes that are looked into, and the bounds on their number."""
+TRACED_STEPS = 400_000
+"""For the failed episodes that are looked into."""
 BIASED = 1.05
 """A bias of this many tolerances spoils too many episodes, whatever the controller."""
 AT_LIMIT = 0.03
@@ -53,8 +52,7 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
     """The commonest cause in these failed episodes, and whether only more time may be needed."""
     problem = plant.problem
     assert problem is not None
-    count = min(max(TRACED_STEPS // plant.horizon, TRACED[0]), TRACED[1 if plant.compiled else 0])
-    seen, watched = trace(plant, controller, seeds[:count]), problem.simulator.watched
+    seen, watched = trace_some(plant, controller, seeds, TRACED_STEPS), problem.simulator.watched
     causes = seen.truths[np.cumsum(seen.outcomes.steps) - 1, 0].astype(int)
     number, kind = divmod(Counter(causes.tolist()).most_common(1)[0][0], simulation.CAUSES)
     if kind == simulation.CHATTERING:
@@ -80,12 +78,12 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
     everything = list(stretches(seen, plant, problem.simulator.tracked))
     parts = [part for part in everything if part.signal is signal]
     if kind == simulation.LATE:
-        slowest = max(p.settling for p in parts if p.settling <= p.held.start * p.interval)
+        slowest = max(p.settling for p in parts if p.is_held)
         return (
             f"{signal.name} takes up to {slowest:.3g} s to come within its tolerance, over "
             f"{DEADLINE:g} times settle; raise settle in [goal] to {slowest / 2:.2g}"
         ), False
-    unheld = [part for part in parts if part.settling > part.held.start * part.interval]
+    unheld = [part for part in parts if not part.is_held]
     sensor = problem.rig.inputs.get(signal.name)
     blind = sensor and sensor.per_count and abs(signal.start) > signal.tolerance
     if blind and signal.set_point is None:
@@ -95,7 +93,7 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
             "or give it a set point"
         ), False
     if name := _too_coarse(plant, problem, unheld or parts):
-        worst = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+        worst = steady_error(parts)
         return (
             f"one count of {name} moves {signal.name} too far; give it more counts in "
             f"[outputs.{name}], or write tolerance = {{ {signal.name} = {1.25 * worst:.2g} }} "
@@ -109,7 +107,7 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
                 "start it nearer, in [dynamics], or give the output more range"
             ), False
         fix = "lower spread, or shorten the period or the delay, or give the output more range"
-        if any(actuator.discrete for actuator in problem.rig.outputs.values()):
+        if problem.has_relay:
             fix = (
                 f"switching makes it ripple, so write tolerance = {{ {signal.name} = {swing:.2g} }}"
                 " in [goal], or drive the output by PWM and remove discrete"
@@ -153,7 +151,7 @@ def _conflict(plant: Plant, parts: list[Stretch], unheld: list[Stretch]) -> tupl
 
 
 def _not_held(plant: Plant, signal: Watched, parts: list[Stretch]) -> tuple[str, bool]:
-    worst = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+    worst = steady_error(parts)
     # An error that keeps its sign and still shrinks may only need a longer run.
     shrinking = [abs(p.errors[-1]) < 0.8 * abs(p.errors[p.held.start]) for p in parts]
     slow = bool(np.mean(shrinking) > 0.5)

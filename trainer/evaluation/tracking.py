@@ -6,15 +6,18 @@ from statistics import median
 
 import numpy as np
 
-from inkloop.base.arrays import Matrix, Vector
+from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.trainer.evaluation.record import Tracking
 from inkloop.trainer.evaluation.response import figures
+from inkloop.trainer.kernel import Kernel
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.goal import Watched
 from inkloop.trainer.rigs.plant import STRETCHES
 from inkloop.trainer.rigs.simulation import HELD_FROM
-from inkloop.trainer.rollout import Trace
+from inkloop.trainer.rollout import Trace, trace
 
+TRACED = 4, 40
+"""The bounds on the number of episodes that are traced."""
 LARGE_STEP = 5
 """In tolerances. A smaller step has no rise or overshoot to speak of."""
 
@@ -41,6 +44,21 @@ class Stretch:
     @property
     def held(self) -> slice:
         return slice(int(HELD_FROM * len(self.errors)), None)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.settling <= self.held.start * self.interval)
+
+
+def steady_error(parts: Sequence[Stretch]) -> float:
+    """The largest error at any time when the signal should have been held."""
+    return max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+
+
+def trace_some(plant: Plant, controller: Kernel, seeds: Integers, steps: int) -> Trace:
+    """The first episodes, as many as fit in about that many steps."""
+    count = min(max(steps // plant.horizon, TRACED[0]), TRACED[1 if plant.compiled else 0])
+    return trace(plant, controller, seeds[:count])
 
 
 def stretches(seen: Trace, plant: Plant, tracked: Sequence[Watched]) -> Iterator[Stretch]:
@@ -73,10 +91,8 @@ def _summary(signal: Watched, parts: list[Stretch]) -> Tracking:
     each = [figures(np.r_[part.step, part.errors], part.interval) for part in steps]
     rises = [np.inf if found.rise_s is None else found.rise_s for found in each]
     past = [f.overshoot_pct / 100 * abs(p.step) for f, p in zip(each, steps, strict=True)]
-    times = [
-        p.settling if p.settling <= p.held.start * p.interval else np.inf for p in steps or parts
-    ]
-    steady = max(float(np.abs(part.errors[part.held]).max()) for part in parts)
+    times = [part.settling if part.is_held else np.inf for part in steps or parts]
+    steady = steady_error(parts)
     return Tracking(
         *named, _median(rises), _median(past), _median(times), steady, max(past, default=None)
     )

@@ -19,22 +19,22 @@ from inkloop.trainer.evaluation.causes import cause_of_failure, forbidden
 from inkloop.trainer.evaluation.linear_margins import PolicyFunction, float_policy, linear_margins
 from inkloop.trainer.evaluation.record import Comparison, Performance, Verdict
 from inkloop.trainer.evaluation.score import margin, score_of, score_until
-from inkloop.trainer.evaluation.tracking import tracking
+from inkloop.trainer.evaluation.tracking import trace_some, tracking
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import FAILED, TIMED_OUT, Kernel
 from inkloop.trainer.learners.baselines import tuned_pid
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.plant import STRETCHES
 from inkloop.trainer.rigs.problem import ControlProblem
-from inkloop.trainer.rollout import Outcomes, run, trace
+from inkloop.trainer.rollout import Outcomes, run
 
 COMPILED_EPISODES, PYTHON_EPISODES = 500, 100
 COMPILED_STEPS, PYTHON_STEPS = 20_000_000, 150_000
 """Past this many steps and episodes, scoring stops."""
 HELD_EPISODES, DOUBTFUL, HELD_STEPS = (200, 1000), 0.93, 4_000_000
 """A described plant gets the second many if some of the first fail, but no more than that share."""
-TRACED_STEPS, TRACED = 150_000, (4, 40)
-"""For the episodes from which the step figures are taken, and the bounds on their number."""
+TRACED_STEPS = 150_000
+"""For the episodes from which the step figures are taken."""
 PATIENCE = 4
 """How much longer the episodes are made, once, if the plant was still on its way."""
 
@@ -164,8 +164,7 @@ def _scored(plant: Plant, outcomes: list[Outcomes]) -> Verdict:
 def _performance(
     plant: Plant, problem: ControlProblem, controller: Judged, outcomes: Outcomes, seeds: Integers
 ) -> Performance:
-    count = min(max(TRACED_STEPS // plant.horizon, TRACED[0]), TRACED[1 if plant.compiled else 0])
-    seen = trace(plant, controller.kernel, seeds[:count])
+    seen = trace_some(plant, controller.kernel, seeds, TRACED_STEPS)
     lasted = outcomes.returns[outcomes.status != FAILED]
     most = plant.horizon * controller.chain.every / problem.every
     return Performance(

@@ -8,10 +8,11 @@ import numpy as np
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.evaluation.score import HELD_SUCCESS
-from inkloop.trainer.kernel import FAILED
+from inkloop.trainer.kernel import FAILED, Kernel
 from inkloop.trainer.learners.job import Job
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.problem import ControlProblem
-from inkloop.trainer.rollout import run
+from inkloop.trainer.rollout import Outcomes, run
 
 STEPS, EPISODES = {True: 300_000, False: 20_000}, (8, 200)
 """For a controller on each kind of episode, by whether the plant is compiled; and the bounds."""
@@ -58,19 +59,17 @@ class Selection:
     def of(self, controller: FloatController) -> Result:
         kernel, every = control_kernel(controller), controller.chain.every
         judged, training = self._problem.judged(every), self._problem.training(every)
-        held, scored = (
-            run(plant, kernel, self._seeds[: max(STEPS[plant.compiled] // steps, EPISODES[0])])
-            for plant, steps in ((judged, judged.horizon), (training, 2 * training.horizon))
-        )
+        linear, steps = self._problem.is_linear, STEPS[judged.compiled]
+        held = self._run(judged, kernel, steps)
         # Off a linear plant, failures are rare events that a few long episodes do not show.
-        doubtful = not self._problem.is_linear or held.success_rate(judged) != 1
+        doubtful = not linear or held.success_rate(judged) != 1
         if doubtful and judged.compiled and np.mean(held.status == FAILED) < 0.5:
-            held = run(
-                judged, kernel, self._seeds[: max(MORE_STEPS // judged.horizon, EPISODES[0])]
-            )
-        if not self._problem.is_linear and judged.compiled:
-            count = max(MORE_STEPS // 4 // training.horizon, EPISODES[0])
-            scored = run(training, kernel, self._seeds[:count])
+            held = self._run(judged, kernel, MORE_STEPS)
+        more = judged.compiled and not linear
+        scored = self._run(training, kernel, MORE_STEPS // 4 if more else steps // 2)
         cost = 1 - float(scored.returns.mean()) / training.horizon
         crashes = float(np.mean(held.status == FAILED))
         return Result(controller, held.success_rate(judged) or 0.0, cost, crashes)
+
+    def _run(self, plant: Plant, kernel: Kernel, steps: int) -> Outcomes:
+        return run(plant, kernel, self._seeds[: max(steps // plant.horizon, EPISODES[0])])

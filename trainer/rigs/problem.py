@@ -69,10 +69,13 @@ class ControlProblem:
         return self.simulator.functions is None and not any(odd)
 
     @property
+    def has_relay(self) -> bool:
+        return any(actuator.discrete for actuator in self.rig.outputs.values())
+
+    @property
     def is_linearised(self) -> bool:
         """Whether a loop's margins mean anything here. A relay's loop is meant to oscillate."""
-        discrete = any(actuator.discrete for actuator in self.rig.outputs.values())
-        return self.point.found and self.design.stable and not discrete
+        return self.point.found and self.design.stable and not self.has_relay
 
     def judged(self, every: int | None = None, horizon: int | None = None) -> Plant:
         """For a controller that decides at one step in `every`. `horizon` is in periods."""
@@ -116,8 +119,9 @@ class ControlProblem:
                 max((self.rig.goal.settle or self._guess(design)) / DECISIONS, least), most
             )
         # A relay's ripple grows with the time between decisions.
-        discrete = any(actuator.discrete for actuator in self.rig.outputs.values())
-        return min(max(int(interval / self.rig.period / (4 if discrete else 1)), 1), MAX_EVERY)
+        return min(
+            max(int(interval / self.rig.period / (4 if self.has_relay else 1)), 1), MAX_EVERY
+        )
 
     @cached_property
     def loop(self) -> Loop:
