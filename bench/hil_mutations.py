@@ -164,7 +164,7 @@ def hil_verdict(program: Program, mutant: Mutant) -> str:
     with start_emulator(build) as running, open_device(running.port) as device:
         assert device.identity.hash == program.hash
         try:
-            for name in checks.applicable(device, checks.Plan()):
+            for name in checks.applicable(device, program, checks.Plan()):
                 if checks.run_checks(device, program, checks.Plan(), [name])[0].mismatches:
                     return "mismatch"
         except InkloopError:

@@ -20,6 +20,13 @@
 #define INKLOOP_FAULT_NAN 1
 #define INKLOOP_FAULT_RANGE 2
 
+/* What the guard returns besides: one of these causes, and the number of the input. */
+#define INKLOOP_FAULT_FROZEN 3  /* it has stopped changing */
+#define INKLOOP_FAULT_STALL 4   /* it does not follow the drive */
+#define INKLOOP_FAULT_RUNAWAY 5 /* it moves further than the drive explains */
+#define INKLOOP_FAULT_CAUSE(fault) ((fault) & 7)
+#define INKLOOP_FAULT_INPUT(fault) ((fault) >> 3)
+
 /* C leaves these two to the compiler. Every compiler we know agrees; any other stops here. */
 typedef char inkloop_shifts_keep_the_sign[(-2 >> 1) == -1 ? 1 : -1];
 typedef char inkloop_narrowing_wraps[(int16_t)0xFFFFu == -1 ? 1 : -1];
@@ -311,6 +318,17 @@ INKLOOP_INLINE int32_t inkloop_up(int32_t x, uint8_t bits)
 INKLOOP_INLINE int32_t inkloop_down(int32_t x, uint8_t bits)
 {
     return (x + (int32_t)(UINT32_C(1) << (bits - 1))) >> bits;
+}
+
+INKLOOP_INLINE int inkloop_size(int x)
+{
+    return x < 0 ? -x : x;
+}
+
+/* x moved towards zero, but not past it. */
+INKLOOP_INLINE int inkloop_shrink(int x, int by)
+{
+    return x < 0 ? INKLOOP_AT_MOST(x + by, 0) : INKLOOP_AT_LEAST(x - by, 0);
 }
 
 /* ---- A politree in flash ---- */

@@ -33,7 +33,7 @@ from inkloop.hil.checks.golden import (
     read_golden,
     write_golden,
 )
-from inkloop.hil.link.protocol import BAUD, CLOCK_OVERFLOW, POLICY, STEP
+from inkloop.hil.link.protocol import BAUD, CLOCK_OVERFLOW, GUARD, POLICY, STEP
 from inkloop.hil.target import description_of, open_target
 from inkloop.trainer.evaluation.score import Score, score_of
 from inkloop.trainer.plants.plant import Plant
@@ -85,6 +85,10 @@ class Session:
     @property
     def worst_policy_cycles(self) -> int | None:
         return self._worst(POLICY)
+
+    @property
+    def worst_guard_cycles(self) -> int | None:
+        return self._worst(GUARD)
 
     def measured(self, figure: Literal["worst_cycles", "flash_bytes"]) -> int:
         """For a budget, which must not pass for want of a figure."""

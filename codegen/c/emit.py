@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from inkloop.base.seal import MARKER
-from inkloop.codegen.c.names import comment, identifier
+from inkloop.codegen.c.names import comment, identifier, string_literal
 from inkloop.codegen.c.statements import (
     field,
     is_inlined,
@@ -20,7 +20,7 @@ from inkloop.codegen.c.statements import (
     statements,
     table_name,
 )
-from inkloop.codegen.ir.ops import Block, Table
+from inkloop.codegen.ir.ops import Block, Slot, Table
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.units import conversion
 
@@ -40,7 +40,9 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.globals.update(marker=MARKER)
-    templates.filters.update(comment=comment, literal=literal, single=_single)
+    templates.filters.update(
+        comment=comment, literal=literal, single=_single, string_literal=string_literal
+    )
     return templates
 
 
@@ -51,9 +53,14 @@ def headers(program: Program, name: str) -> dict[str, str]:
     scaled_out = program.drive != Block(ops=(), results=tuple(range(program.actions)))
     arrays = [("in", "features"), ("in", "out"), ("actions", "out")]
     bodies = {
-        role: statements(block, arguments, program.tables, name, *ends)
-        for (role, block, arguments), ends in zip(program.blocks, arrays, strict=True)
+        role: statements(block, {source: arguments}, program.tables, name, target)
+        for (role, block, arguments), (source, target) in zip(program.blocks, arrays, strict=True)
     }
+    signals = {"in": len(program.inputs), "out": len(program.outputs)}
+    monitors = [
+        (watch, _slots(dict(enumerate(watch.slots))), statements(watch.block, signals, (), name))
+        for watch in program.guard
+    ]
     text = (
         environment()
         .get_template("controller.h.j2")
@@ -66,15 +73,8 @@ def headers(program: Program, name: str) -> dict[str, str]:
             inputs=[(signal, conversion(signal)) for signal in program.inputs],
             outputs=[(signal, conversion(signal)) for signal in program.outputs],
             set_points=[(signal, conversion(signal)) for signal in program.set_points],
-            slots=[
-                (
-                    slot,
-                    field(slot.stem, n),
-                    slot_bits(slot.low, slot.high),
-                    slot_declaration(slot, n),
-                )
-                for n, slot in program.numbered_slots.items()
-            ],
+            slots=_slots(program.numbered_slots),
+            monitors=monitors,
             tables=[
                 (table_name(name, program.tables, number), table, _rows(table))
                 for number, table in enumerate(program.tables)
@@ -89,6 +89,14 @@ def headers(program: Program, name: str) -> dict[str, str]:
         )
     )
     return {f"{name}.h": text, PRIMITIVES: primitives()}
+
+
+def _slots(numbered: dict[int, Slot]) -> list[tuple[Slot, str, int, str]]:
+    """Each with its field's name, its bits and its declaration."""
+    return [
+        (slot, field(slot.stem, n), slot_bits(slot.low, slot.high), slot_declaration(slot, n))
+        for n, slot in numbered.items()
+    ]
 
 
 def primitives() -> str:

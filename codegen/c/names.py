@@ -27,6 +27,12 @@ def identifier(text: str) -> str:
     return name[:MAX_LENGTH].rstrip("_")
 
 
+def string_literal(text: str) -> str:
+    """Every byte but a letter, a digit, a space or an underscore is escaped."""
+    raw = text.encode(errors="replace")
+    return '"' + re.sub(rb"[^\w ]", lambda found: b"\\%03o" % found[0][0], raw).decode() + '"'
+
+
 def comment(text: str) -> str:
     """One line that cannot end a comment, open another, form a trigraph or join the next line."""
     shown = "".join(c if c.isprintable() and c != "\\" else f"<U+{ord(c):04X}>" for c in text)

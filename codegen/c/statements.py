@@ -1,6 +1,6 @@
 """Each operation as a C statement over the primitives of inkloop.h."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from inkloop.codegen.ir.ops import (
@@ -36,6 +36,8 @@ _PLAIN = {
     "mirror": "inkloop_mirror({0}, {1})",
     "peak": "inkloop_peak({0}, {1})",
     "pick": "{0} <= {3} ? {1} : {2}",
+    "size": "inkloop_size({0})",
+    "shrink": "inkloop_shrink({0}, {1})",
     "split": "inkloop_split({0}, {1})",
     "gather": "inkloop_gather({0}, {1}, {2})",
     "mean": "inkloop_mean({0})",
@@ -62,11 +64,15 @@ def is_small_index(op: Op, known: list[Range]) -> bool:
 
 
 def statements(
-    block: Block, arguments: int, tables: Sequence[Table], prefix: str, source: str, target: str
+    block: Block, sources: Mapping[str, int], tables: Sequence[Table], prefix: str, target: str = ""
 ) -> list[Statement]:
-    """The body that computes the array `target` from the array `source`; they may be the same."""
+    """The body that computes the array `target` from some arrays, whose lengths are given.
+
+    A monitor has no target.
+    """
+    names = [f"{source}[{i}]" for source, length in sources.items() for i in range(length)]
+    arguments, waited = len(names), f"{prefix}_hold(state, out)" if target else "INKLOOP_OK"
     prover, lines = Prover(arguments, tables), []
-    names = [f"{source}[{i}]" for i in range(arguments)]
     counts: dict[str, int] = {}
     for op in block.ops:
         filled = prover.follow(op)
@@ -76,13 +82,17 @@ def statements(
             continue
         if op.code in EFFECTS:
             names.append(names[op.args[0]])
-            known = prover.ranges[op.args[0]]
-            lines.append(Statement(effect(op, names[-1], known, prefix), op.note))
+            if op.code in ("wait", "trip"):
+                fault = waited if op.code == "wait" else f"(uint8_t){names[op.args[1]]}"
+                text = f"if ({names[-1]}) return {fault};"
+            else:
+                text = effect(op, names[-1], prover.ranges[op.args[0]], prefix)
+            lines.append(Statement(text, op.note))
             continue
         counts[op.stem] = counts.get(op.stem, 0) + 1
         name = f"{op.stem}_{counts[op.stem]}"
         if op.code == "walk":
-            first, *others = _walk(op, name, len(filled), tables, prefix, source)
+            first, *others = _walk(op, name, len(filled), tables, prefix, next(iter(sources)))
             lines += [Statement(first, op.note), *map(Statement, others)]
             names += [f"{name}[{o}]" for o in range(len(filled))]
             continue
@@ -105,8 +115,8 @@ def statements(
             value = _expression(op, args, given, tables, prefix)
         lines.append(Statement(f"const {kind} {name} = {value};", op.note))
         names += [name + part for part in parts]
-    if not any(arg < arguments for op in block.ops for arg in op.args):
-        lines.append(Statement(f"(void){source};"))
+    read = {names[arg].partition("[")[0] for op in block.ops for arg in op.args}
+    lines += [Statement(f"(void){source};") for source in sources if source not in read]
     for o, result in enumerate(block.results):
         cast = "" if result < arguments else "(int16_t)"
         lines.append(Statement(f"{target}[{o}] = {cast}{names[result]};"))
@@ -190,8 +200,6 @@ def slot_declaration(slot: Slot, number: int) -> str:
 
 
 def effect(op: Op, x: str, known: Range, prefix: str) -> str:
-    if op.code == "wait":
-        return f"if ({x}) return {prefix}_hold(state, out);"
     if op.code == "store":
         slot, low, high = op.constants
         return f"state->{field(op.stem, slot)} = (int{slot_bits(low, high)}_t){x};"

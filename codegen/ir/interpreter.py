@@ -127,6 +127,10 @@ def _chain(code: int, a: int, b: int, c: int, r: Words) -> int:
         x = clamp(r[a], b, c)
     elif code == Code.WRAP:
         x = b + (r[a] - b) % (c - b + 1)
+    elif code == Code.SIZE:
+        x = abs(r[a])
+    elif code == Code.SHRINK:
+        x = r[a] - clamp(r[a], -r[b], r[b])
     elif code == Code.SIGN:
         x = clamp(r[a], -1, 1)
     else:
@@ -189,9 +193,9 @@ def operate(code: int, op: Operands, words: Words, r: Words) -> int:
         _walk(op, words, r)
     elif code == Code.EXCHANGE:
         r[to], r[~(c + r[a])] = r[~(c + r[a])], r[b]
-    elif code == Code.WAIT:
+    elif code == Code.WAIT or code == Code.TRIP:
         r[to] = r[a]
-        return WAITING if r[a] else 0
+        return (WAITING if code == Code.WAIT else r[b]) if r[a] else 0
     else:
         r[to] = _chain(code, a, b, c, r)
         if code == Code.CHECK and r[to] != r[a]:

@@ -21,9 +21,11 @@ CURVE_SPANS = 128
 SPLIT_WORDS = 6
 LITERALS = ("const", "share", "empty")
 """Operations that compute nothing."""
-EFFECTS = ("store", "check", "wait")
+EFFECTS = ("store", "check", "wait", "trip")
 """Operations that are run for what they do. Each passes its argument on."""
-FAULT_NAN, FAULT_RANGE = 1, 2
+FAULT_NAN, FAULT_RANGE, FAULT_FROZEN, FAULT_STALL, FAULT_RUNAWAY = range(1, 6)
+CAUSES = 8
+"""A monitor's fault is its cause, plus this many times the number of its input."""
 WAITING = -1
 """In place of a fault: this step only holds the outputs."""
 MAX_SLOT_LENGTH = 255
@@ -84,6 +86,9 @@ class Code(IntEnum):
     CHOOSE = auto()
     EXCHANGE = auto()
     WAIT = auto()
+    SIZE = auto()
+    SHRINK = auto()
+    TRIP = auto()
 
 
 class Op(NamedTuple):
@@ -126,6 +131,18 @@ class Hold(Record):
     """What a step that waits gives each output, less its safe counts."""
     decided: Many[int]
     """The same once any slew limit has been met, by the next decision."""
+
+
+class Watch(Record):
+    """One monitor of the guard. Its block takes the inputs, then the outputs, and has no result."""
+
+    input: int = Field(ge=0)
+    outputs: Many[Annotated[int, Field(ge=0)]]
+    """Those that should move it."""
+    summary: str = ""
+    """What trips it, for people."""
+    slots: Many[Slot] = Field(max_length=MAX_SLOT_LENGTH)
+    block: Block
 
 
 class Table(Record):

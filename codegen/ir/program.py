@@ -8,8 +8,19 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from inkloop.base.records import Many, Record
-from inkloop.codegen.ir.ops import MAX_OPS, Block, Hold, Slot, Table
-from inkloop.codegen.ir.proof import prove
+from inkloop.codegen.ir.ops import (
+    CAUSES,
+    FAULT_FROZEN,
+    FAULT_RUNAWAY,
+    FAULT_STALL,
+    MAX_OPS,
+    Block,
+    Hold,
+    Slot,
+    Table,
+    Watch,
+)
+from inkloop.codegen.ir.proof import Prover, prove
 from inkloop.codegen.ir.units import conversion
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
@@ -37,6 +48,7 @@ class Program(Record):
     slots: Many[Slot] = Field(default=(), max_length=8 * MAX_INPUTS)
     """The state. It begins with each set point, less its initial counts."""
     hold: Hold | None = None
+    guard: Many[Watch] = Field(default=(), max_length=MAX_INPUTS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -47,6 +59,7 @@ class Program(Record):
         if any(abs(2 * edge + 1) > 65535 for edges in self.edges for edge in edges):
             raise ValueError("an edge does not fit 16 bits")
         codes = [op.code for _, block, _ in self.blocks for op in block.ops]
+        codes += [op.code for watch in self.guard for op in watch.block.ops]
         if len(codes) > MAX_OPS or codes.count("walk") > 1:
             raise ValueError(f"the limit is {MAX_OPS:,} operations, of which one may be a walk")
         for name, block, arguments in self.blocks:
@@ -55,6 +68,8 @@ class Program(Record):
             if low < min(signal.count_range) or high > max(signal.count_range):
                 raise ValueError(f"the overflow proof fails: {signal.name!r} can leave its counts")
         self._check_state()
+        for watch in self.guard:
+            self._check_watch(watch)
         return self
 
     def _check_state(self) -> None:
@@ -64,6 +79,8 @@ class Program(Record):
             for op in block.ops:
                 if op.code == "check" and name != "sense":
                     raise ValueError("only readings can be checked")
+                if op.code == "trip":
+                    raise ValueError("only the guard can trip")
                 if op.code == "wait" and (name != "sense" or self.hold is None):
                     raise ValueError("only a program that holds its outputs can wait")
                 kept = op.code in ("recall", "store", "exchange")
@@ -81,6 +98,24 @@ class Program(Record):
             raise ValueError("an array is neither a set point nor cleared")
         if self.hold is not None:
             self._check_hold(self.hold)
+
+    def _check_watch(self, watch: Watch) -> None:
+        prove("guard", watch.block, len(self.inputs) + len(self.outputs), ())
+        slots = {(s.stem, n, s.low, s.high) for n, s in enumerate(watch.slots)}
+        arrays = any(slot.length > 1 for slot in watch.slots)
+        if watch.block.results or arrays or not slots:
+            raise ValueError("a monitor has single slots, and no result")
+        if watch.input >= len(self.inputs) or any(o >= len(self.outputs) for o in watch.outputs):
+            raise ValueError("a monitor names a signal that the program lacks")
+        faults = {CAUSES * watch.input + c for c in (FAULT_FROZEN, FAULT_STALL, FAULT_RUNAWAY)}
+        prover = Prover(len(self.inputs) + len(self.outputs), ())
+        for op in watch.block.ops:
+            prover.follow(op)
+            if op.code == "trip" and not faults.issuperset(prover.ranges[op.args[1]][1:]):
+                raise ValueError("a monitor gives a fault that is not its own")
+            kept = op.code in ("recall", "store")
+            if op.code in ("check", "exchange") or (kept and (op.stem, *op.constants) not in slots):
+                raise ValueError("the overflow proof fails: the guard misuses a slot")
 
     def _check_hold(self, hold: Hold) -> None:
         singles = {n: slot for n, slot in self.numbered_slots.items() if slot.length == 1}

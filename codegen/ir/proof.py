@@ -230,6 +230,11 @@ def _gather(_: Prover, sums: Range, weight: Range, x: Range) -> list[Range]:
     return [Range(Kind.SUMS, min(sums.low, x.low), max(sums.high, x.high))]
 
 
+def _shrink(_: Prover, x: Range, by: Range) -> list[Range]:
+    _need(by.low >= 0, "it can shrink by less than nothing")
+    return _value(min(x.low + by.low, 0), max(x.high - by.low, 0))
+
+
 def _walk(prover: Prover, layout: int, values: int, curve: int, cut: int) -> list[Range]:
     cells, leaves = walked_cells(prover.table(layout, "word")), prover.table(values, "word").rows
     _need(len(cells) <= MAX_CELLS and 1 <= cut < ONE, "its size or its cut is out of range")
@@ -294,6 +299,9 @@ _RULES: dict[str, tuple[str, int, Callable[..., list[Range]]]] = {
     "shift": ("n", 1, _shift),
     "limit": ("n", 2, _limit),
     "wrap": ("n", 2, _wrap),
+    "size": ("v", 0, lambda _, x: _value(0, max(-x.low, x.high))),
+    "shrink": ("vv", 0, _shrink),
+    "trip": ("vv", 0, lambda _, test, fault: [test]),
     "sign": ("n", 0, lambda _, x: _value(-1, 1)),
     "choose": ("nnn", 0, lambda _, test, a, b: _number(*a[1:], *b[1:])),
 }

@@ -38,11 +38,11 @@ LOW, HIGH, REST, ORIGIN, GAIN, STEP, TURN, LEAST, MOST, COARSE, CONVERSION = ran
 # The state opens with the features, as a float controller's does. Zeros after them ask for one
 # row through every stage, with the set points after the readings, which is what a rollout needs.
 BY_HAND = RESERVED + MAX_INPUTS
-FIRST, SKIPPED, ROWS, FAULT, WIRES = range(BY_HAND + 1, BY_HAND + 6)
+FIRST, SKIPPED, ROWS, FAULT, LATCH, WIRES = range(BY_HAND + 1, BY_HAND + 7)
 SLOTS = WIRES + MAX_INPUTS
 """The last slot comes first, and the registers follow the first."""
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
 
 class Reference:
@@ -74,7 +74,7 @@ class Reference:
         self._state = np.zeros(self.kernel.memory)
         self.reset()
         self._readings, self._drives = np.zeros(self._widths[0]), np.zeros(self._widths[-1])
-        self._entry = _ENTRY(_run.address)
+        self._entry = ENTRY(_run.address)
         self._addresses = [a.ctypes.data for a in (data, self._state, self._readings, self._drives)]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,6 +87,11 @@ class Reference:
     def reset(self) -> None:
         self._state[:] = 0.0
         self._state[BY_HAND] = 1.0
+
+    def latch(self, fault: int = 0) -> int:
+        """The first fault since the reset, of a step or of those given here."""
+        self._state[LATCH] = self._state[LATCH] or fault
+        return int(self._state[LATCH])
 
     def set_point(self, index: int, counts: int) -> None:
         """Clamped to the set point's range. As on the chip, an index that has none is ignored."""
@@ -102,7 +107,7 @@ class Reference:
     def set_point_counts(self, index: int, value: float) -> int:
         """The counts of a set point that is given in its units."""
         with np.errstate(over="ignore"):
-            return _counts(
+            return to_count(
                 value, [*vars(set_point_conversion(self.program.set_points[index])).values()]
             )
 
@@ -162,7 +167,7 @@ class Reference:
         return InkloopError(f"got values of shape {shape}; give {self._widths[stage]} to a row")
 
 
-def _counts(reading: float, scale: Pointer) -> int:
+def to_count(reading: float, scale: Pointer) -> int:
     """See `units.Conversion`. NaN gives some count or other."""
     past = np.float32(
         (reading if scale[COARSE] else np.float64(np.float32(reading))) - scale[ORIGIN]
@@ -185,7 +190,7 @@ def _as_words(context: Any, doubles: Any) -> Any:
 
 
 as_words: Callable[[Pointer], Pointer] = intrinsic(_as_words)
-for _function in (*COMPILED, _counts):
+for _function in (*COMPILED, to_count):
     register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_function)
 
 
@@ -199,7 +204,7 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
     width, results = words[WIDTHS + first], words[WIDTHS + last + 1]
     for k in range(0 if rows or state[BY_HAND] else words[SET_POINTS]):
         scale = at(scales, CONVERSION * (width + results + k))
-        r[~k] = _counts(given[width + k], scale) - int(scale[REST])
+        r[~k] = to_count(given[width + k], scale) - int(scale[REST])
     hold, skips = words[HOLD], words[HOLD] and words[SKIPS] and not state[BY_HAND]
     for _ in range(rows or 1):
         fault = 0
@@ -208,7 +213,7 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
         for i in range(width):
             if first == TO_COUNTS:
                 scale = at(scales, CONVERSION * i)
-                wires[i] = _counts(given[i], scale)
+                wires[i] = to_count(given[i], scale)
                 if given[i] != given[i]:
                     fault = FAULT_NAN
                 elif not scale[LEAST] <= np.float32(given[i]) <= scale[MOST] and last:
@@ -242,6 +247,8 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
                     past = np.float32(out[i] - scale[REST])
                     out[i] = np.float32(scale[ORIGIN]) + past * np.float32(scale[STEP])
         state[FAULT] = fault
+        if fault and last:
+            state[LATCH] = state[LATCH] or fault
         if rows:
             out[results] = fault
         given, out = at(given, width), at(out, results + 1)

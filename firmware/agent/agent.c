@@ -9,7 +9,7 @@
 #endif
 
 enum { VERSION = 1, FIRMWARE_AGENT = 1 };
-enum { HELLO, POLICY, STEP, SET_POINT, STEP_FLOAT, OPERATION = 0x0F };
+enum { HELLO, POLICY, STEP, SET_POINT, STEP_FLOAT, GUARD = 9, OPERATION = 0x0F };
 enum { SWEEP = 0x10, FRESH = 0x20, TIMED = 0x40, REPLY = 0x80, REFUSAL = 0xFF };
 enum { ACCEPTED, MALFORMED, NO_STATE };
 
@@ -208,6 +208,31 @@ static uint8_t evaluate(uint8_t kind, uint16_t *in, uint16_t words)
     return ACCEPTED;
 }
 
+#if AGENT_GUARD
+/* Calls the guard some times on one row. Only a trip shows in its outputs, so its slots are summed. */
+static uint8_t guard(const uint16_t *given, uint16_t words)
+{
+    int16_t out[MODEL_OUTPUTS];
+    uint8_t fault = 0;
+    uint32_t worst = 0;
+    if (words != 1u + MODEL_INPUTS + MODEL_OUTPUTS || !given[0]) {
+        return MALFORMED;
+    }
+    for (uint16_t calls = given[0]; calls; calls--) {
+        __builtin_memcpy(out, given + 1 + MODEL_INPUTS, sizeof out);
+        fault = time_step(controller_guard, (const int16_t *)given + 1, out);
+        worst = LARGER(worst, ticks);
+    }
+    for (uint8_t o = 0; o < MODEL_OUTPUTS; o++) {
+        put_word((uint16_t)out[o]);
+    }
+    put_word((uint16_t)(AGENT_GUARD_SUM));
+    put(fault);
+    put_long(worst != 0 && worst != AGENT_CLOCK_OVERFLOW ? worst - step_overhead : worst);
+    return ACCEPTED;
+}
+#endif
+
 static uint8_t serve(uint8_t kind, uint8_t sequence, uint16_t length)
 {
     const uint8_t operation = kind & OPERATION;
@@ -216,7 +241,8 @@ static uint8_t serve(uint8_t kind, uint8_t sequence, uint16_t length)
         hello();
         return ACCEPTED;
     }
-    if (operation > (AGENT_FLOATS ? STEP_FLOAT : SET_POINT) || (length & 1u)) {
+    const uint8_t guarding = AGENT_GUARD && operation == GUARD;
+    if ((operation > (AGENT_FLOATS ? STEP_FLOAT : SET_POINT) && !guarding) || (length & 1u)) {
         return MALFORMED;
     }
 
@@ -239,6 +265,11 @@ static uint8_t serve(uint8_t kind, uint8_t sequence, uint16_t length)
         return NO_STATE;
     }
 
+#if AGENT_GUARD
+    if (guarding) {
+        return guard(request + 1, words);
+    }
+#endif
     if (operation != SET_POINT) {
         return evaluate(kind, request + 1, words);
     }

@@ -9,6 +9,13 @@
 #define AGENT_LEAVES_TIMERS 0
 #endif
 
+/* The guard's slots as one number, in terms of `state`. Without this, the guard is left out. */
+#ifdef AGENT_GUARD_SUM
+#define AGENT_GUARD 1
+#else
+#define AGENT_GUARD 0
+#endif
+
 /* Whether step_float is in the agent. On an AVR it takes a few KB that a model may need. */
 #ifndef AGENT_FLOATS
 #ifdef __AVR__

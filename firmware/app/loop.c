@@ -3,8 +3,9 @@
 
 #include "app.h"
 #include "pins.h"
+#include "stall.h"
 
-#if RIG_LIMITS
+#if RIG_WATCHES_FEATURES
 static void check_features(const int16_t features[]);
 #define MODEL_WATCH check_features
 #endif
@@ -22,15 +23,7 @@ typedef struct {
     uint8_t encoder;
 } sensor_t;
 
-typedef struct {
-    int16_t easy_low, easy_high; /* it is saturated outside these */
-    int32_t progress;            /* counts by which the watched input must move */
-    uint8_t watched, set_point;
-    uint8_t settles; /* whether a healthy rig comes to rest at full drive */
-} actuator_t;
-
 static const sensor_t sensors[RIG_INPUTS] = RIG_SENSORS;
-static const actuator_t actuators[RIG_OUTPUTS] = RIG_ACTUATORS;
 
 status_t loop_status;
 #if RIG_SET_POINTS
@@ -47,11 +40,6 @@ static uint32_t due, heard, acknowledged;
 static uint8_t starting, zeroed;
 static volatile uint8_t alive;
 
-static struct {
-    int32_t least, most;
-    uint32_t steps;
-} stalls[RIG_OUTPUTS];
-
 /* What to report after a reset. The hash tells it from what power-up leaves in RAM. */
 static void keep(uint8_t fault, uint8_t culprit)
 {
@@ -60,6 +48,7 @@ static void keep(uint8_t fault, uint8_t culprit)
 
 void loop_stop(uint8_t fault, uint8_t culprit)
 {
+    pins_power(0);
     starting = 0;
     if (loop_status.armed) {
         loop_status.armed = 0;
@@ -70,10 +59,12 @@ void loop_stop(uint8_t fault, uint8_t culprit)
     pins_write(pins_safe);
 }
 
-#if RIG_LIMITS
-/* Some things, such as a robot's lean, no single sensor shows. */
+#if RIG_WATCHES_FEATURES
+/* Some things, such as a robot's lean or a belt's speed, no single sensor shows. */
 static void check_features(const int16_t features[])
 {
+    stall_see_features(features);
+#if RIG_LIMITS
     static const struct {
         int16_t low, high;
         uint8_t feature;
@@ -84,6 +75,7 @@ static void check_features(const int16_t features[])
             loop_stop(FAULT_RANGE, (uint8_t)(RIG_INPUTS + i));
         }
     }
+#endif
 }
 #endif
 
@@ -139,44 +131,6 @@ static int16_t excite(uint8_t o)
 }
 #endif
 
-/* An encoder's position may wrap round. */
-static int32_t beyond(int32_t reading, int32_t mark)
-{
-    return (int32_t)((uint32_t)reading - (uint32_t)mark);
-}
-
-/* Whether an output has been saturated for too long with nothing to show for it. */
-static uint8_t stalled(uint8_t o)
-{
-    const actuator_t *actuator = &actuators[o];
-    const int32_t reading = loop_readings[actuator->watched];
-    const int16_t drive = loop_now.applied[o];
-    uint8_t fine = drive >= actuator->easy_low && drive <= actuator->easy_high;
-    uint8_t rising_helps = 1, falling_helps = 1;
-#if RIG_SET_POINTS
-    if (actuator->set_point != NOBODY) {
-        const int32_t error = loop_now.set_points[actuator->set_point] - reading;
-        rising_helps = error > actuator->progress;
-        falling_helps = error < -actuator->progress;
-        fine |= !rising_helps && !falling_helps;
-    }
-#endif
-    fine |= rising_helps && beyond(reading, stalls[o].least) > actuator->progress;
-    fine |= falling_helps && beyond(stalls[o].most, reading) > actuator->progress;
-    fine |= actuator->settles && beyond(stalls[o].most, stalls[o].least) > actuator->progress;
-    if (fine || loop_status.steps == 0) {
-        stalls[o].steps = 0;
-    }
-    if ((fine && !actuator->settles) || loop_status.steps == 0) {
-        stalls[o].least = stalls[o].most = reading;
-    } else if (beyond(reading, stalls[o].least) < 0) {
-        stalls[o].least = reading;
-    } else if (beyond(reading, stalls[o].most) > 0) {
-        stalls[o].most = reading;
-    }
-    return ++stalls[o].steps > RIG_STALL_STEPS;
-}
-
 static void sense(void)
 {
     int16_t in[RIG_INPUTS];
@@ -215,10 +169,15 @@ static void decide(void)
             loop_now.applied[o] = excite(o);
         }
 #endif
-        if (stalled(o)) {
-            loop_stop(FAULT_STALL, o);
-        }
     }
+#if RIG_GUARDED
+    const uint8_t fault = model_guard(&state, loop_now.in, loop_now.applied);
+    if (fault) {
+        const uint8_t cause = INKLOOP_FAULT_CAUSE(fault) - INKLOOP_FAULT_FROZEN;
+        loop_stop((uint8_t)(FAULT_FROZEN + cause), INKLOOP_FAULT_INPUT(fault));
+    }
+#endif
+    stall_check();
 }
 
 static void step(void)
@@ -236,9 +195,11 @@ static void step(void)
     }
     if (loop_status.armed) {
         pins_write(loop_now.applied);
+        pins_power(1);
     }
     /* Not an `else`: app_watch may have struck during that write, which then undid its work. */
     if (!loop_status.armed) {
+        pins_power(0);
         pins_write(pins_safe);
         for (uint8_t o = 0; o < RIG_OUTPUTS; o++) {
             loop_now.applied[o] = pins_safe[o];
@@ -318,7 +279,7 @@ void app_begin(uint8_t wired)
     const uint32_t kept = port_kept ^ RIG_HASH;
     if (!wired) {
         loop_status.fault = FAULT_WIRING;
-    } else if (kept >> 16 == 0 && (uint8_t)kept < FAULT_WIRING) {
+    } else if (kept >> 16 == 0 && (uint8_t)kept <= FAULT_RUNAWAY && (uint8_t)kept != FAULT_WIRING) {
         loop_status.fault = (uint8_t)kept;
         loop_status.culprit = (uint8_t)(kept >> 8);
     }

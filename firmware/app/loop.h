@@ -7,6 +7,8 @@
 #include "rig.h"
 
 enum { NO_FAULT, FAULT_RANGE, FAULT_STALL, FAULT_HUNG, FAULT_HOST, FAULT_RESET, FAULT_WIRING };
+/* These three are an input's, in the order of the guard's causes. */
+enum { FAULT_FROZEN = FAULT_WIRING + 1, FAULT_LAGGING, FAULT_RUNAWAY };
 enum { NOBODY = 0xFF };
 /* Stop if the host goes silent; stop rather than lose a row of the log. */
 enum { TETHERED = 1, LOSSLESS = 2 };

@@ -13,6 +13,8 @@ extern const int16_t pins_safe[];
 /* Sets up the outputs, at their safe values. */
 void pins_hold(void);
 void pins_write(const int16_t out[]);
+/* Sets the cut-off pin, if there is one. */
+void pins_power(uint8_t on);
 /* Sets up the inputs. Returns 0 if the board cannot serve one of them. */
 uint8_t pins_listen(void);
 void pins_read(int16_t in[]);

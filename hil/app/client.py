@@ -9,13 +9,16 @@ import numpy as np
 
 from inkloop.base.arrays import Integers
 from inkloop.base.errors import InkloopError
+from inkloop.codegen.ir.ops import FAULT_FROZEN
 from inkloop.hil.app.config import REPLY_BYTES, STATUS_BYTES, Application
 from inkloop.hil.link.link import Link
 from inkloop.hil.link.protocol import HEADER, SET_POINT, Request
 
 STATUS, LOG, ARM, DISARM = range(5, 9)
 TETHERED, LOSSLESS = 1, 2
-FAULTS = (None, "range", "stall", "hung", "host", "reset", "wiring")
+FAULTS = (None, "range", "stall", "hung", "host", "reset", "wiring", "stall", "stall", "runaway")
+FROZEN = 7
+"""The first of three faults that are an input's, in the order of the guard's causes."""
 NAP_SECONDS = 0.01
 
 _STATUS = struct.Struct("<III4B")
@@ -29,8 +32,10 @@ class LoopState:
     armed: bool
     fault: str | None
     culprit: int
-    """The input that was out of range, or the output that stalled."""
+    """The input at fault, or the output to which none answered."""
     run: int
+    cause: int | None
+    """As the guard numbers it, if an input did not answer to the drive."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +87,8 @@ class Loop:
             )
         if f"{found.actions:04x}{found.features:04x}" != app.hash:
             raise InkloopError(
-                f"{port} was flashed with other pins or limits than those of {app.wiring.place}; "
-                "give the same --plant as then, or add --board to flash it again"
+                f"{port} was flashed by another version of inkloop, or with other pins or limits "
+                f"than those of {app.wiring.place}; give the same --plant as then, or add --board to flash it again"
             )
 
     def look(self) -> Snapshot:
@@ -92,7 +97,7 @@ class Loop:
     def arm(self, request: ArmRequest) -> Snapshot:
         """Start afresh, clearing any fault."""
         run = (self.look().state.run + 1) % 256
-        spans = np.array(request.spans or [(0, 0)] * len(self.app.actuators), "<i2")
+        spans = np.array(request.spans or [(0, 0)] * len(self.app.reaches), "<i2")
         head = struct.pack("<IIHBB", request.steps, request.seed, request.hold, run, request.flags)
         self._run = run
         return self._ask(ARM, head + spans.tobytes())
@@ -127,7 +132,7 @@ class Loop:
 
     def rows(self, log: bytes | bytearray) -> Rows:
         words = np.frombuffer(log, "<i2").reshape(-1, self.app.row_words).astype(np.int64)
-        widths = [1, len(self.app.sensors), len(self.app.actuators), len(self.app.actuators)]
+        widths = [1, len(self.app.sensors), len(self.app.reaches), len(self.app.reaches)]
         ticks, *rest = np.split(words, np.cumsum(widths), axis=1)
         return Rows(ticks[:, 0] % 2**16, *rest)
 
@@ -147,7 +152,8 @@ class Loop:
                 f"{self.link.port.name} reports an unknown fault ({fault}); "
                 "make the rig safe, and add --board to flash it again"
             )
-        state = LoopState(steps, overruns, longest, bool(armed), FAULTS[fault], culprit, run)
+        cause = FAULT_FROZEN + fault - FROZEN if fault >= FROZEN else None
+        state = LoopState(steps, overruns, longest, bool(armed), FAULTS[fault], culprit, run, cause)
         if self._run not in (None, run):
             # A chip that lost its power has forgotten that it was armed.
             state = replace(state, fault=state.fault or "reset")

@@ -13,24 +13,21 @@ from inkloop.codegen.ir.ops import WIDEST
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.units import conversion, valid_counts
 from inkloop.hil.app.pin_code import pin_files, render
+from inkloop.hil.app.stall import StallCheck, stall_check
 from inkloop.hil.boards.board import Board
 from inkloop.hil.build import cache
 from inkloop.hil.build.project import project_ini
 from inkloop.hil.link.protocol import BAUD
 from inkloop.trainer.controller.signals import Signal
-from inkloop.trainer.rigs.features import dead_time, rough_settle, tracked
+from inkloop.trainer.rigs.features import tracked
 from inkloop.trainer.rigs.pins import Wiring
 from inkloop.trainer.rigs.schema import Rig, RigError, check_name
 from inkloop.trainer.rigs.toml import located
 
-NO_MODEL, NOBODY = "00000000", 0xFF
+NO_MODEL = "00000000"
 PERIODS = 0.0005, 1000.0
 LOG_BYTES, REPLY_BYTES, STATUS_BYTES = 768, 200, 16
 WATCH_SECONDS = 0.016
-SATURATED = 0.9
-"""Of the way from the safe output to either end. A learned policy seldom goes all the way."""
-UNKNOWN_STALL = 30.0
-"""Seconds, where nothing is known of the rig's speed and no encoder would show movement at once."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +37,6 @@ class Sensor:
     low: int
     high: int
     encoder: bool
-
-
-@dataclass(frozen=True)
-class Actuator:
-    """As `actuator_t` there."""
-
-    easy_low: int
-    easy_high: int
-    progress: int
-    watched: int
-    set_point: int
-    settles: bool
 
 
 @dataclass(frozen=True)
@@ -79,10 +64,9 @@ class Application:
     wiring: Wiring
     program: Program | None
     sensors: tuple[Sensor, ...]
-    actuators: tuple[Actuator, ...]
     reaches: tuple[Reach, ...]
     limits: dict[str, Limit]
-    stall: float
+    stall: StallCheck | None
     hang: float
 
     @property
@@ -96,7 +80,7 @@ class Application:
 
     @property
     def row_words(self) -> int:
-        return row_words(len(self.sensors), len(self.actuators), len(self.set_points))
+        return row_words(len(self.sensors), len(self.reaches), len(self.set_points))
 
     def steps_in(self, seconds: float, most: int = 2**32 - 1) -> int:
         check_range("seconds", seconds, self.period, math.floor(most * self.period))
@@ -123,13 +107,13 @@ class Application:
     def hash(self) -> str:
         """Covers what the host must agree with the chip on. It is never zero, as new RAM may be.
 
-        It digests the names of the records above and of their fields. To rename one would make
-        every board that is already flashed look rewired, so a test holds the released value.
+        It digests the names of the records and of their fields. To rename one would make every
+        board that is already flashed look rewired, so a test holds its value.
         """
         wiring = self.wiring
         ends = [(s.low, s.high, s.counts, s.per_count) for s in (*wiring.inputs, *wiring.outputs)]
         tables = [each.model_dump() for each in (*wiring.wires.values(), wiring.options)]
-        limits = self.sensors, self.actuators, self.reaches, self.limits
+        limits = self.sensors, self.reaches, self.limits
         times = self.stall, self.hang, self.period
         whole = digest(self.model_hash, ends, tables, limits, times)
         return f"{int(whole[:8], 16) | 2**31:08x}"
@@ -147,21 +131,12 @@ def application(
     rig, options = wiring.rig, wiring.options
     with located(wiring.place):
         _require_enough(wiring)
-        settle = rough_settle(rig)
         sensors = tuple(_sensor(wiring, signal) for signal in wiring.inputs)
         limits = {name: _limit(wiring, name, features) for name in options.limits if program}
-    encoders = [name for name, sensor in rig.inputs.items() if sensor.per_count]
-    followed = [name for name in tracked(rig) if name in rig.inputs]
-    watched = encoders or followed or list(rig.inputs)
-    actuators = tuple(
-        _actuator(wiring, program, signal, watched[min(o, len(watched) - 1)])
-        for o, signal in enumerate(wiring.outputs)
-    )
-    known = rig.dynamics or rig.goal.settle or encoders
-    usual = max(settle / 2 + dead_time(rig), 0.0 if known else UNKNOWN_STALL)
-    stall, hang = options.stall or usual, options.hang or min(max(2 * rig.period, 0.04), 2.0)
+        stall = stall_check(wiring, program, features)
+    hang = options.hang or min(max(2 * rig.period, 0.04), 2.0)
     reaches = tuple(_reach(wiring, signal) for signal in wiring.outputs)
-    made = Application(wiring, program, sensors, actuators, reaches, limits, stall, hang)
+    made = Application(wiring, program, sensors, reaches, limits, stall, hang)
     if 2 + STATUS_BYTES + 2 * made.row_words + 4 * len(sensors) > REPLY_BYTES:
         raise InkloopError(f"{wiring.place} has too many signals for one reply; remove some")
     return made
@@ -179,8 +154,11 @@ def application_project(
             "this model's pins call your own code, which a model file may not bring in; "
             "name its .toml with --plant"
         )
+    stall = app.stall
+    gauges = stall.gauges if stall else {}
     values = {
         "records": records,
+        "guarded": app.program is not None and options.guard,
         "controlled": app.program is not None,
         "autostart": options.autostart and not records,
         "model_hash": app.model_hash,
@@ -188,7 +166,9 @@ def application_project(
         "baud": baud,
         "period": round(app.period * 1e6),
         "silence": round(options.silence * 1e6),
-        "stall_steps": math.ceil(app.stall / app.period),
+        "stall_steps": stall.steps if stall else 0,
+        "watches_features": bool(app.limits) or len(gauges) > len(app.sensors),
+        "gauges": _table(gauges, gauges.values()),
         "hang_watches": math.ceil(app.hang / WATCH_SECONDS),
         "log_bytes": LOG_BYTES,
         "reply_bytes": REPLY_BYTES,
@@ -196,7 +176,7 @@ def application_project(
         "set_points": [conversion(signal).rest for signal in app.set_points],
         "limits": _table(app.limits, app.limits.values()),
         "sensors": _table(wiring.rig.inputs, app.sensors),
-        "actuators": _table(wiring.rig.outputs, app.actuators),
+        "actuators": _table(wiring.rig.outputs, stall.actuators) if stall else [],
         "reaches": _table(wiring.rig.outputs, app.reaches),
     }
     sources = cache.sources("app") | {"frame.h": cache.sources("agent")["frame.h"]}
@@ -259,29 +239,3 @@ def _reach(wiring: Wiring, signal: Signal) -> Reach:
     rig, scale = wiring.rig, conversion(signal)
     slew = (rig.outputs[signal.name].slew or math.inf) * rig.period / abs(signal.resolution)
     return Reach(scale.low, scale.high, max(1, int(256 * min(slew, 2**16))))
-
-
-def _actuator(wiring: Wiring, program: Program | None, signal: Signal, usual: str) -> Actuator:
-    rig, wire, scale = wiring.rig, wiring.wires[signal.name], conversion(signal)
-    name = wire.watch or usual
-    sensor = rig.inputs[name]
-    watched = sensor.signal(name)
-    count = abs(watched.resolution)
-    creep = 0.0 if watched.per_count else watched.half_width / 100
-    progress = wire.progress or max(3 * count, 2 * sensor.resolution, 8 * sensor.noise, creep)
-    set_points = [
-        index
-        for index, set_point in enumerate(program.set_points if program else ())
-        # Only on the input's own counts, and off a circle, is the error a plain difference.
-        if set_point.name == name
-        and math.isclose(set_point.resolution, watched.resolution)
-        and not watched.wraps
-    ]
-    return Actuator(
-        easy_low=scale.rest + int(SATURATED * (scale.low - scale.rest)),
-        easy_high=scale.rest + int(SATURATED * (scale.high - scale.rest)),
-        progress=round(min(progress / count, 2**30)),
-        watched=list(rig.inputs).index(name),
-        set_point=set_points[0] if set_points else NOBODY,
-        settles=program is None and not watched.per_count,
-    )

@@ -27,7 +27,7 @@ class Telemetry:
 
     armed: bool
     fault: str | None
-    """range, stall, hung, host, reset or wiring."""
+    """range, stall, runaway, hung, host, reset or wiring."""
     problem: str | None
     """The fault in words."""
     seconds: float

@@ -1,11 +1,13 @@
 """Why the control loop stopped, and what to do about it."""
 
+from inkloop.codegen.ir.faults import cause_text
 from inkloop.hil.app.client import LoopState
 from inkloop.hil.app.config import Application
 
 
 def explain(app: Application, state: LoopState) -> str | None:
     inputs, outputs, who = app.wiring.inputs, app.wiring.outputs, state.culprit
+    gauges = list(app.stall.gauges if app.stall else app.wiring.rig.inputs)
     match state.fault:
         case "range" if who < len(inputs):
             signal, sensor = inputs[who], app.sensors[who]
@@ -18,11 +20,23 @@ def explain(app: Application, state: LoopState) -> str | None:
             return f"{name} left its limits of {low:g} to {high:g}; check the rig"
         case "range":
             return "a reading left the valid range that the model was trained with; check the rig"
-        case "stall" if who < len(outputs):
-            watched = inputs[app.actuators[who].watched].name
+        case "stall" | "runaway" if state.cause and who < len(gauges):
+            monitors = app.program.guard if app.program and app.wiring.options.guard else ()
+            moving = next((watch.outputs for watch in monitors if watch.input == who), None)
+            names = [outputs[o].name for o in moving or ([0] if len(outputs) == 1 else [])]
+            advice = ["raise the output's load, or correct the dynamics, and train again"] * bool(
+                moving
+            )
+            advice += ["raise stall in [firmware]"] * bool(app.stall)
+            text = cause_text(state.cause, gauges[who], names)
+            return f"{text}. If the rig is sound, {'; or '.join(advice)}"
+        case "stall" if app.stall and who < len(outputs):
+            watch = app.wiring.wires[outputs[who].name].watch
+            still = watch or " and ".join(signal.name for signal in inputs)
             return (
-                f"{outputs[who].name} was saturated for {app.stall:.3g} s and {watched} made no "
-                "progress; check the rig, or raise stall in [firmware]"
+                f"{outputs[who].name} was driven as hard as in {app.stall.seconds:.3g} s of "
+                f"saturation, and {still} made no progress: a sensor is frozen or detached, or the "
+                "actuator is dead or jammed. If the rig is sound, raise stall in [firmware]"
             )
         case "hung":
             return (

@@ -41,6 +41,11 @@ def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str,
         )
         if applies
     ]
+    pins = [pin for _, pin in used]
+    if options.cutoff:
+        pins.append(options.cutoff)
+        text = f"[firmware]: cutoff {options.cutoff} is not a free digital pin; choose another"
+        abilities.append(("IS_DIGITAL", options.cutoff, text))
     values = {
         "own": own,
         "options": options,
@@ -48,7 +53,7 @@ def pin_files(wiring: Wiring, folder: Path | None, *, inputs: bool) -> dict[str,
         "outputs": driven,
         "safe": safe,
         "abilities": abilities,
-        "aliases": [(a, b) for (_, a), (_, b) in combinations(used, 2) if not (a + b).isdecimal()],
+        "aliases": [(a, b) for a, b in combinations(pins, 2) if not (a + b).isdecimal()],
         "claims": [
             (pin, len(wire.pins) == 1 and safe[o] == (1 if wire.digital else FULL_DUTY))
             for o, _, wire in driven

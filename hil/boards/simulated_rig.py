@@ -51,10 +51,13 @@ class SimulatedRig:
         self._child, self._wiring, self._physics = child, wiring, physics
         self._inputs, self._outputs = wiring.inputs, wiring.outputs
         self._safe = [conversion(signal).rest for signal in self._outputs]
-        self._pins = {name: _numbers(wiring, name) for name in wiring.rig.pins}
+        self._pins = {name: _numbers(wiring, name, wire) for name, wire in wiring.wires.items()}
         self._patience = 0 if real_time else round(HERTZ * _patience(wiring))
         self._loads = dict.fromkeys(wiring.rig.outputs, 0.0)
         self._forced: dict[str, float] = {}
+        self._stuck: dict[str, float] = {}
+        cutoff = wiring.options.cutoff
+        self._cutoff = cutoff and _numbers(wiring, "cutoff", Wire(digital=cutoff))[0]
         self._truth = physics.reset()
         self._cycles = self._stepped = self._free_until = 0
         self._held, self._pressed, self._stopping = True, False, False
@@ -91,6 +94,13 @@ class SimulatedRig:
             raise unknown("input", sensor, self._wiring.rig.inputs)
         others = {name: value for name, value in self._forced.items() if name != sensor}
         self._forced = others if reading is None else {**others, sensor: reading}
+
+    def stick(self, output: str, drive: float | None) -> None:
+        """Make an actuator ignore its pins, as a shorted transistor would. None mends it."""
+        if output not in self._loads:
+            raise unknown("output", output, self._loads)
+        others = {name: value for name, value in self._stuck.items() if name != output}
+        self._stuck = others if drive is None else {**others, output: drive}
 
     def restore(self) -> None:
         """Put the rig back at its start, unloaded, and hold it there."""
@@ -176,12 +186,15 @@ class SimulatedRig:
         return [*analog, len(encoders), *(word for encoder in encoders for word in encoder)]
 
     def _drives(self) -> Vector:
-        """A pin that floats is taken to be pulled to its safe level."""
-        counts = []
+        """A pin that floats is taken to be pulled to its safe level, and the cut-off pin to low."""
+        if self._cutoff and self.levels[self._cutoff] <= 0:
+            return np.array(self._safe, dtype=np.float64)
+        counts, stuck = [], self._stuck
         for signal, safe in zip(self._outputs, self._safe, strict=True):
             levels = [self.levels[pin] for pin in self._pins[signal.name]]
             wire = self._wiring.wires[signal.name]
-            counts.append(safe if FLOATING in levels else _driven(wire, levels))
+            driven = safe if FLOATING in levels else _driven(wire, levels)
+            counts.append(signal.to_counts(stuck[signal.name]) if signal.name in stuck else driven)
         return np.array(counts, dtype=np.float64)
 
 
@@ -217,8 +230,7 @@ def _driven(wire: Wire, levels: list[int]) -> float:
     return -levels[0] if wire.direction and not levels[1] else levels[0]
 
 
-def _numbers(wiring: Wiring, name: str) -> list[int]:
-    wire = wiring.wires[name]
+def _numbers(wiring: Wiring, name: str, wire: Wire) -> list[int]:
     known = {str(n): n for n in range(2, PINS)}
     known |= {f"A{n - FIRST_ANALOG}": n for n in range(FIRST_ANALOG, PINS)}
     numbers = [known.get(pin, 0) for pin in wire.pins]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from inkloop.base.errors import check_range
 from inkloop.codegen.c.emit import headers
+from inkloop.codegen.c.statements import field
 from inkloop.codegen.ir.program import Program
 from inkloop.hil.app.pin_code import holds_a_duty, pin_files
 from inkloop.hil.boards.board import Board
@@ -48,6 +49,8 @@ def agent_project(
     lines = [
         f"#define {name} {int(value)}\n" for name, value in chosen.items() if value is not None
     ]
+    if program.guard:
+        lines.append(f"#define AGENT_GUARD_SUM ({_guard_sum(program)})\n")
     sources["settings.h"] = "".join(lines) + sources["settings.h"]
     return {
         "platformio.ini": project_ini(board, libraries=libraries),
@@ -55,6 +58,16 @@ def agent_project(
         **{f"src/{name}": text for name, text in sources.items()},
         **pins,
     }
+
+
+def _guard_sum(program: Program) -> str:
+    """The slots, weighted by 1, 3, 5 and so on."""
+    fields = [
+        f"state.monitor_{m}.{field(slot.stem, n)}"
+        for m, watch in enumerate(program.guard, 1)
+        for n, slot in enumerate(watch.slots)
+    ]
+    return " + ".join(f"{2 * n + 1}u * (unsigned){name}" for n, name in enumerate(fields))
 
 
 def controller_bytes(contents: Contents, *, in_ram: bool) -> int:

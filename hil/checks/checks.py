@@ -27,14 +27,15 @@ from inkloop.hil.checks.closed_loop import (
 )
 from inkloop.hil.checks.comparison import Mismatch, Tally, compare, compare_sweeps
 from inkloop.hil.checks.device import Device
+from inkloop.hil.checks.guard import guard_on_chip, guard_sequences
 from inkloop.hil.checks.sweep import covering
-from inkloop.hil.link.protocol import POLICY, STEP, STEP_FLOAT
+from inkloop.hil.link.protocol import GUARD, POLICY, STEP, STEP_FLOAT
 from inkloop.trainer.controller.signals import INT16
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rollout import trace
 
 VECTORS = 10_000
-SEQUENCE_STEPS, LOOP_STEPS = 1_000, 1_000
+SEQUENCE_STEPS, LOOP_STEPS, GUARD_ROWS = 1_000, 1_000, 600
 FULL_SWEEP, SWEEP_LENGTH = 65_536, 2_047
 SWEEP_TICKS, REQUEST_TICKS = 64_000_000, 4_000_000
 """On an Uno: four seconds for a default sweep, and a quarter of a second for one request."""
@@ -169,6 +170,13 @@ def _sweep(trial: Trial, operation: int, expect: Callable[[Integers], Integers])
     return compare_sweeps(trial.device, operation, sweeps, expect)
 
 
+def guard(trial: Trial) -> Tally:
+    count = min(GUARD_ROWS, trial.plan.vectors)
+    sequences, expected = guard_sequences(trial.program, count, trial.random)
+    ask = partial(guard_on_chip, trial.device, sequences)
+    return compare(GUARD, np.vstack(sequences), expected, ask)
+
+
 def closed_loop(trial: Trial) -> Tally:
     """Every step must match, and so must the plant's whole trace under the two controllers."""
     plant, device = trial.plan.plant, trial.device
@@ -202,14 +210,16 @@ CHECKS: dict[str, Check] = {
     "step-sequence": step_sequence,
     "step-sweep": step_sweep,
     "step-float": step_float,
+    "guard": guard,
     "closed-loop": closed_loop,
 }
 
 
-def applicable(device: Device, plan: Plan) -> list[str]:
+def applicable(device: Device, program: Program, plan: Plan) -> list[str]:
     left_out = {"closed-loop"} if plan.plant is None else set()
     left_out |= {"policy-sweep", "step-sweep"} if plan.sweep == 0 else set()
     left_out |= set() if device.identity.floats else {"step-float"}
+    left_out |= set() if program.guard else {"guard"}
     return [name for name in CHECKS if name not in left_out]
 
 
@@ -233,8 +243,10 @@ def run_checks(
     """Run the named checks, or all that apply. Each draws from its own seeded stream."""
     if "step-float" in names and not device.identity.floats:
         raise InkloopError("this agent was built without step_float; build it with --float")
+    if "guard" in names and not program.guard:
+        raise InkloopError("this model's guard has no monitor to check; leave out --check guard")
     reference, results = Reference(program), []
-    chosen = list(names or applicable(device, plan))
+    chosen = list(names or applicable(device, program, plan))
     for done, name in enumerate(chosen):
         progress(Status("checking the chip against Python", done / len(chosen)))
         trial = Trial(

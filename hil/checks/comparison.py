@@ -10,7 +10,7 @@ from inkloop.base.errors import InkloopError
 from inkloop.hil.checks.device import Device, pack
 from inkloop.hil.checks.sweep import Sweep
 from inkloop.hil.link.frames import checksum
-from inkloop.hil.link.protocol import POLICY, STEP, STEP_FLOAT
+from inkloop.hil.link.protocol import GUARD, POLICY, STEP, STEP_FLOAT
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _mismatch(
 
     if operation == POLICY:
         return Mismatch("policy", at, numbers(row), numbers(expected), numbers(got), 0, 0)
-    name = "step" if operation == STEP else "step_float"
+    name = {STEP: "step", STEP_FLOAT: "step_float", GUARD: "guard"}[operation]
     faults = int(expected[-1]), int(got[-1])
     return Mismatch(name, at, numbers(row), numbers(expected[:-1]), numbers(got[:-1]), *faults)
 

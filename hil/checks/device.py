@@ -14,6 +14,7 @@ from inkloop.hil.link.ports import Port
 from inkloop.hil.link.protocol import (
     BAUD,
     FRESH,
+    GUARD,
     HEADER,
     OPERATION,
     POLICY,
@@ -48,7 +49,7 @@ class Device:
                 f"{link.port.name} runs the {self.identity.firmware} firmware, which may be "
                 "driving a rig; make the rig safe, then put the agent on it with inkloop flash"
             )
-        self.worst_ticks = {POLICY: 0, STEP: 0}
+        self.worst_ticks = {POLICY: 0, STEP: 0, GUARD: 0}
         """The longest timed call so far."""
         self._last_ticks = 0
         self._history: list[Request] = []
@@ -65,6 +66,13 @@ class Device:
         """Timed steps that carry on from the last one."""
         replies = [self._carry_on(request) for request in self._batches(STEP | TIMED, rows)]
         return self._unpack(STEP, replies)
+
+    def guard(self, row: Integers) -> Integers:
+        """A row is a number of calls, the inputs and the outputs. Its result has the sum of the
+        guard's slots between the outputs and the fault."""
+        size = 2 * self.identity.outputs + 3
+        reply = self._carry_on(Request(GUARD | TIMED, row.astype("<i2").tobytes(), size + TICKS))
+        return np.frombuffer(reply + b"\0", "<i2").astype(np.int64)
 
     def set_point(self, index: int, counts: int) -> None:
         self._carry_on(Request(SET_POINT, np.array([index, counts], "<i2").tobytes(), 0))

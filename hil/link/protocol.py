@@ -8,6 +8,7 @@ from inkloop.base.errors import InkloopError
 VERSION = 1
 BAUD = 115_200
 HELLO, POLICY, STEP, SET_POINT, STEP_FLOAT = range(5)
+GUARD = 9
 OPERATION, SWEEP, FRESH, TIMED, REPLY, REFUSAL = 0x0F, 0x10, 0x20, 0x40, 0x80, 0xFF
 NO_STATE = 2
 HEADER, TICKS = 2, 4

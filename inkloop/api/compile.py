@@ -1,6 +1,6 @@
 """`compile`: choose a model's integer program. `train` and `fit` end the same way."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inkloop.base.errors import check_range, unknown
@@ -16,6 +16,7 @@ from inkloop.codegen.model import (
     with_origin,
 )
 from inkloop.codegen.model_description import require_same_signals
+from inkloop.codegen.model_guard import guarded
 from inkloop.codegen.model_plant import PlantSource, plant_if_known, plant_origin
 from inkloop.codegen.model_verdict import judged_if_described
 from inkloop.codegen.optimize.choice import Choice, best_program
@@ -32,6 +33,7 @@ class Compiled(Choice):
     plant: str | None
     """The plant on which the choice was checked."""
     ram_bytes: int = 0
+    """Static RAM, apart from the state that the caller declares. There is none."""
     goal_met: bool | None = None
     miss: str | None = None
     control: Comparison | None = None
@@ -60,6 +62,8 @@ def compile(
     check_model_destination(output, base=model)
     found, controller = plant_if_known(stored, plant), stored.controller
     choice = best_program(controller, budget, found, None, seed, progress)
+    program = choice.program.model_copy(update={"guard": stored.program.guard})
+    choice = replace(choice, program=guarded(program, controller, found))
     made = make_model(controller, choice.program, stored.origin)
     if found and found.problem:  # The verdict is to be on this plant, as it is now.
         require_same_signals(stored, found.problem.rig, found.name)

@@ -31,6 +31,8 @@ class Explanation:
     zoom: float | None
     chain: tuple[str, ...]
     """How each feature is made, and what is done to the outputs after the rules."""
+    guard: tuple[str, ...]
+    """What each of the guard's monitors checks."""
     gap: Gap
     at: Point | None
     rules: int
@@ -53,6 +55,7 @@ def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> 
         cut=base.cut,
         zoom=base.zoom,
         chain=chain_lines(stored.chain),
+        guard=tuple(watch.summary for watch in stored.program.guard),
         gap=gap_between(base, stored.program),
         at=point,
         **stored.structure.counts,

@@ -26,6 +26,8 @@ class Exported:
     files: tuple[Path, ...]
     kept: tuple[Path, ...]
     """Examples that the user has edited, and that were therefore left as they are."""
+    unguarded: bool
+    """Whether its plant is described, and yet its guard has no monitor: `compile` adds them."""
 
 
 def _package(format: str, model: Model, name: str) -> dict[str, str]:
@@ -83,7 +85,8 @@ def export(
                 raise _in_the_way(other, f"differs from {path.name} only in case")
         files[path] = sealed(text, owner)
     write_files(files)
-    return Exported(prefix, stored.hash, tuple(files), tuple(kept))
+    unguarded = format in FORMATS and bool(stored.origin.rig) and not stored.program.guard
+    return Exported(prefix, stored.hash, tuple(files), tuple(kept), unguarded)
 
 
 def _in_the_way(path: Path, why: str) -> InkloopError:

@@ -25,6 +25,7 @@ from inkloop.codegen.model import (
     make_model,
     save_model,
 )
+from inkloop.codegen.model_guard import guarded
 from inkloop.codegen.model_plant import PlantSource, as_plant, plant_origin
 from inkloop.codegen.model_verdict import judged_if_described
 from inkloop.codegen.optimize.choice import best_program
@@ -159,7 +160,7 @@ def fit(
     facts: dict[str, Any] = {"rows": rows, "holdout_rms_pct": float(f"{worst:.4g}")}
     origin = Origin(learner=learner, seed=seed, facts=facts, **of_plant)
     model, verdict = judged_if_described(
-        make_model(controller, choice.program, origin), found, progress
+        make_model(controller, guarded(choice.program, controller, found), origin), found, progress
     )
     path = save_model(model, output)
     student = teacher = None

@@ -33,6 +33,7 @@ class Verified:
     worst_cycles: int | None
     """The longest `step`, call included, in `cycle_unit`."""
     worst_policy_cycles: int | None
+    worst_guard_cycles: int | None
     cycle_unit: str | None
     return_mean: float | None
     """With the chip in control; measured only for `min_return`."""
@@ -108,6 +109,7 @@ def hil(
                 ram_bytes=session.ram_bytes,
                 worst_cycles=session.worst_cycles,
                 worst_policy_cycles=session.worst_policy_cycles,
+                worst_guard_cycles=session.worst_guard_cycles,
                 cycle_unit=link.identity.clock,
                 return_mean=score,
                 retries=link.retries,

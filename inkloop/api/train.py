@@ -25,6 +25,7 @@ from inkloop.codegen.model import (
     save_model,
 )
 from inkloop.codegen.model_description import require_same_signals
+from inkloop.codegen.model_guard import guarded
 from inkloop.codegen.model_plant import PlantSource, as_plant, plant_for, plant_origin
 from inkloop.codegen.model_verdict import judge_model, with_verdict
 from inkloop.codegen.optimize.choice import Choice, best_program
@@ -146,7 +147,8 @@ def train(
     def judged(learned: Learned) -> tuple[Model, Choice | None, Verdict | None]:
         controller, spare = learned.controller, _spare_steps(job, deadline)
         chosen = best_program(controller, Budget(), found, None, seed, progress, spare)
-        model, spare = made(learned, chosen.program), _spare_steps(job, deadline)
+        program = guarded(chosen.program, controller, found, _spare_steps(job, deadline))
+        model, spare = made(learned, program), _spare_steps(job, deadline)
         linear = job.linear or baseline(job, spare, (deadline - time.monotonic()) / 2)
         effort = Effort(steps=spare, deadline=deadline, progress=progress)
         plant = found.problem.judged(controller.chain.every) if found.problem else found

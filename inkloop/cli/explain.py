@@ -6,6 +6,7 @@ import typer
 
 import inkloop
 from inkloop.base.options import split_pairs
+from inkloop.base.text import one_line
 from inkloop.cli.app import command, show
 from inkloop.cli.options import Json, ModelFile
 from inkloop.reports.wording import size
@@ -39,6 +40,8 @@ def explain(
         f"{model}: {size(result.rules, result.cells)}, model {result.hash}",
         *(("", *result.chain, "") if result.chain else ()),
         *(rule_lines(result.base) if result.at is None else point_lines(result.base, result.at)),
+        "" if result.guard else None,
+        *(f"Guard: {one_line(line)}." for line in result.guard),
         "",
         f"Gap: the integer program ({result.form} form) is within {gap.worst_pct:.2g}% of an "
         f"output's span of these rules,\n{gap.rms_pct:.2g}% RMS, at {gap.points} random points.",

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import inkloop
+from inkloop.base.shell import command_line
 from inkloop.cli.app import command, show
 from inkloop.cli.options import Force, Json, ModelFile
 
@@ -27,9 +28,13 @@ def export(
 ) -> None:
     """Write a model as C headers, as a library that holds them, or for fuzzylite."""
     result = inkloop.export(model, output, name=name, format=format, plant=plant, force=force)
+    upgrade = command_line("compile", model, ["-o", model])
     show(
         result,
         as_json,
         *(f"wrote {path}" for path in result.files),
         *(f"kept {path}, which you have edited" for path in result.kept),
+        f"its guard does not know the plant; for one that does, first run {upgrade}"
+        if result.unguarded
+        else None,
     )

@@ -78,6 +78,8 @@ def summary(result: "Verified") -> list[str]:
     costs.append(f"{result.ram_bytes:,} byte{'s' * (result.ram_bytes != 1)} of RAM")
     if result.worst_cycles:
         costs.append(f"at worst {result.worst_cycles:,} {result.cycle_unit} a step")
+    if result.worst_guard_cycles:
+        costs.append(f"{result.worst_guard_cycles:,} for the guard")
     lines.append(", ".join(costs))
     if result.retries or result.resets:
         lines.append(f"the link recovered: {result.retries:,} resent, {result.resets} resets seen")

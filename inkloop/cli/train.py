@@ -11,7 +11,7 @@ from inkloop.base.shell import command_line
 from inkloop.cli.app import INTERRUPTED, command, progress, show
 from inkloop.cli.completion import names_in
 from inkloop.cli.options import Json, NewModel, PlantName, Seed, Steps
-from inkloop.reports.verdict_text import kept_line, verdict_lines
+from inkloop.reports.verdict_text import guard_lines, kept_line, verdict_lines
 from inkloop.reports.wording import score_line, size
 
 if TYPE_CHECKING:
@@ -103,7 +103,8 @@ def summary(result: "Trained") -> list[str]:
     advice = [result.advice] if result.advice else []
     if result.control:
         opening = f"the integer program on {result.scored_episodes} fresh episodes:"
-        return [*lines, price, opening, *verdict_lines(result.control, result.miss), *advice]
+        lines += [price, *guard_lines(result.model.program)]
+        return [*lines, opening, *verdict_lines(result.control, result.miss), *advice]
     lines += [
         f"on {result.scored_episodes} fresh starts:",
         "  integer program    "

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from inkloop.base.text import one_line
 
 if TYPE_CHECKING:
+    from inkloop.codegen.ir.program import Program
     from inkloop.trainer.evaluation.record import Comparison, Performance
 
 THIN = 2.2
@@ -73,6 +74,12 @@ def verdict_lines(control: "Comparison", miss: str | None) -> list[str]:
         for label, *cells in rows
     ]
     return [*table, *pid_lines(control), verdict_sentence(control, miss)]
+
+
+def guard_lines(program: "Program") -> list[str]:
+    """For a model of a described plant."""
+    lines = [f"guard: {one_line(watch.summary)}" for watch in program.guard]
+    return lines or ["guard: it only latches a step's fault, and does not know the plant"]
 
 
 def kept_line(path: Path | None, asked: Path) -> str | None:

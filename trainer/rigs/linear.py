@@ -103,9 +103,15 @@ def strongest_output(rig: Rig, name: str, seconds: float) -> str | None:
     """The output that moves an input most in that time, if the dynamics are linear."""
     if rig.dynamics is None or rig.dynamics.function:
         return None
-    times, each = _step_responses(rig, linear(rig, rig.dynamics), name)
-    channel = int(np.argmax(each[times <= max(seconds, times[0])].max(axis=0)))
-    return list(rig.outputs)[channels(rig)[channel][0]]
+    moved = step_sizes(rig, linear(rig, rig.dynamics), name, seconds)
+    return list(rig.outputs)[int(np.argmax(moved))]
+
+
+def step_sizes(rig: Rig, system: Linear, name: str, seconds: float) -> Vector:
+    """The furthest that half of each output's range moves an input in that time."""
+    times, each = _step_responses(rig, system, name)
+    furthest = each[times <= max(seconds, times[0])].max(axis=0)
+    return np.bincount([output for output, _ in channels(rig)], furthest, len(rig.outputs))
 
 
 def _step_responses(rig: Rig, system: Linear, name: str) -> tuple[Vector, Matrix]:

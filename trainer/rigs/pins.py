@@ -84,6 +84,10 @@ class FirmwareOptions(Section):
     """`[firmware]`. Times are in seconds; one that is left out follows from the rig."""
 
     autostart: bool = Field(default=False, strict=True)
+    cutoff: Pin | None = None
+    """High only while the board is armed."""
+    guard: bool = Field(default=True, strict=True)
+    """Whether the model's monitors are used. If not, the stall check is."""
     stall: Annotated[Positive, Field(le=1e6)] | None = None
     hang: Seconds | None = None
     silence: Annotated[Seconds, Field(ge=0.1)] = 1.0
@@ -141,6 +145,9 @@ def wiring(rig: Rig, place: str) -> Wiring:
             if twice := next((pin for pin in wire.pins if taken.count(pin) > 1), None):
                 raise RigError(f"pin {twice} is used twice; choose another")
         wires[name] = wire
+    if any(options.cutoff in wire.pins for wire in wires.values()):
+        with located(place, "firmware", "cutoff"):
+            raise RigError(f"pin {options.cutoff} is used twice; choose another")
     functions = [options.setup, options.timer, *(w.read or w.write for w in wires.values())]
     if not options.source and (function := next(filter(None, functions), None)):
         with located(place, "firmware"):

@@ -78,7 +78,10 @@ class Simulator:
     functions: Equations | None
     nominal: NominalDynamics
     watched: tuple[Watched, ...]
-    _banks: dict[int, tuple[Matrix, float]] = field(default_factory=dict)
+    widening: float = 1.0
+    """Parameters, loads and pushes are drawn from this many times their range, and clipped to it.
+    Above one, many are at their extremes."""
+    _banks: dict[int, tuple[Matrix, float]] = field(default_factory=dict, init=False)
 
     @property
     def tracked(self) -> tuple[Watched, ...]:
@@ -113,7 +116,8 @@ class Simulator:
             *(schedule.settle, rig.goal.overshoot / 100),
             rig.goal.effort * schedule.settle / EFFORT_STEPS,
             *(schedule.deadline or 0, judged, schedule.reward, len(self.tracked), ring, variants),
-            *(simulation.HEADER + simulation.WIDTH * sum(counts), bank.shape[1], *counts),
+            *(simulation.HEADER + simulation.WIDTH * sum(counts), bank.shape[1], self.widening),
+            *counts,
         ]
         data = np.concatenate([packed(header, simulation.WIDTH, *tables), bank.ravel()])
         vectors = simulation.CELLS + simulation.CELL * sum(counts) + ring * sum(counts[:2])
@@ -175,11 +179,12 @@ class Simulator:
         """A row of parameters for each variant, the hard ones last, and the longest delay."""
         rig, rng = self.rig, np.random.default_rng(0)
         count = VARIANTS if len(self.dynamics.a) + len(self.dynamics.transfer) < 8 else 128
-        hard = np.arange(count) >= count - count // HARD
+        hard = (np.arange(count) >= count - count // HARD) & (self.widening == 1)
 
         def vary(value: float, own: float | None = None) -> Vector:
             spread = np.minimum((rig.spread if own is None else own) * (1 + hard), 0.9)
-            return np.asarray(value * (1 + spread * rng.uniform(-1, 1, count)))
+            draws = np.clip(self.widening * rng.uniform(-1, 1, count), -1, 1)
+            return np.asarray(value * (1 + spread * draws))
 
         def cell(lag: float = 0.0, *rest: float | Vector) -> Matrix:
             ratio = vary(lag) / seconds

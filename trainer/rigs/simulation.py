@@ -50,8 +50,8 @@ LIMIT, INVALID, UNSETTLED, OSCILLATING, CHATTERING, LATE, CAUSES = range(1, 8)
 
 # The header. From INPUTS on, it says how many rows of each kind follow, in this order.
 (SLOPE, MEASURE, SUBSTEPS, PERIOD, STRETCH, HORIZON, SETTLE, OVERSHOOT, EFFORT) = range(9)
-(DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE) = range(9, 17)
-(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(17, 24)
+(DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE, WIDENING) = range(9, 18)
+(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(18, 25)
 WIDTH = 15
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
@@ -272,6 +272,11 @@ def _sense(v: View, clock: int, out: Pointer) -> int:
 
 
 @compiled
+def _draw(v: View) -> float:
+    return clamp(v.data[WIDENING] * uniform(v.state, -1.0, 1.0), -1.0, 1.0)
+
+
+@compiled
 def _begin_stretch(v: View, number: int) -> None:
     if number % 2 == 0:
         for a in range(v.first_set_point, v.first_goal):
@@ -280,9 +285,9 @@ def _begin_stretch(v: View, number: int) -> None:
             v.cells[CELL * a + TARGET] = _rounded(row[LOW] + place * (row[HIGH] - row[LOW]), row)
         return
     for o in range(v.inputs, v.first_channel):
-        v.cells[CELL * o + OFFSET] = v.rows[WIDTH * o + LOAD] * uniform(v.state, -1.0, 1.0)
+        v.cells[CELL * o + OFFSET] = v.rows[WIDTH * o + LOAD] * _draw(v)
     for i in range(v.states):
-        v.now[i] += v.rows[WIDTH * (v.first_state + i) + PUSH] * uniform(v.state, -1.0, 1.0)
+        v.now[i] += v.rows[WIDTH * (v.first_state + i) + PUSH] * _draw(v)
 
 
 @compiled

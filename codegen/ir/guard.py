@@ -1,0 +1,78 @@
+"""The Python reference of the guard."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inkloop.base.arrays import Integers
+from inkloop.codegen.ir.interpreter import clamp, execute, pack
+from inkloop.codegen.ir.ops import FAULT_NAN, HIGHEST, LOWEST
+from inkloop.codegen.ir.reference import CONVERSION, ENTRY, Reference, as_words, to_count
+from inkloop.codegen.ir.units import conversion
+from inkloop.trainer.kernel import CompiledKernel, Pointer, at, short_loops
+
+# The data: these, then for each monitor its block's bounds and where its registers begin.
+WIDTH, CONVERSIONS, WATCHES, HEADER = range(4)
+# The state: these, the arguments, and each monitor's slots (last first) and registers.
+ROWS, IN_UNITS, ARGUMENTS = range(3)
+
+
+class GuardReference:
+    """Follows a `Reference`, and keeps its fault there. A row is the inputs, then the outputs."""
+
+    def __init__(self, reference: Reference) -> None:
+        program, self._reference = reference.program, reference
+        signals = (*program.inputs, *program.outputs)
+        words = [len(signals), 0, len(program.guard), *[0, 0, 0] * len(program.guard)]
+        size, self._slots = ARGUMENTS + len(signals), []
+        for number, watch in enumerate(program.guard):
+            start, end, registers = pack(watch.block, len(signals), (), words)
+            size += len(watch.slots)
+            words[HEADER + 3 * number : HEADER + 3 * number + 3] = start, end, size
+            self._slots += [size + ~n for n in range(len(watch.slots))]
+            size += registers
+        words[CONVERSIONS] = len(words)
+        floats = [number for signal in signals for number in vars(conversion(signal)).values()]
+        self._data = np.concatenate([np.array(words, dtype=np.int64).view(np.float64), floats])
+        self._state = np.zeros(size, np.int64)
+
+    def reset(self) -> None:
+        """Of the reference too."""
+        self._reference.reset()
+        self._state[:] = 0
+
+    @property
+    def slots(self) -> Integers:
+        """What each monitor keeps, one after another."""
+        return self._state[self._slots]
+
+    def faults(self, rows: ArrayLike, *, in_units: bool = False) -> Integers:
+        """What `guard`, or `guard_float`, returns for each row in turn."""
+        given = np.ascontiguousarray(rows, dtype=np.float64)
+        faults = np.full(len(given), self._reference.latch(), np.int64)
+        if len(given) and not faults[0]:
+            self._state[:ARGUMENTS] = len(given), in_units
+            ENTRY(_run.address)(*(a.ctypes.data for a in (self._data, self._state, given, faults)))
+            self._reference.latch(int(faults[-1]))
+        return faults
+
+
+@CompiledKernel
+def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
+    short_loops()
+    words, kept, faults, fault = as_words(data), as_words(state), as_words(out), 0
+    width = words[WIDTH]
+    for row in range(kept[ROWS]):
+        for i in range(width):
+            x, scale = given[row * width + i], at(data, words[CONVERSIONS] + CONVERSION * i)
+            fault = fault or (FAULT_NAN if x != x else 0)
+            kept[ARGUMENTS + i] = (
+                to_count(x, scale) if kept[IN_UNITS] else clamp(int(x), LOWEST, HIGHEST)
+            )
+        for place in range(HEADER, HEADER + 3 * words[WATCHES], 3):
+            if not fault:
+                r = as_words(at(state, words[place + 2]))
+                for i in range(width):
+                    r[i] = kept[ARGUMENTS + i]
+                fault = max(execute(words, words[place], words[place + 1], r), 0)
+        faults[row] = fault
+    return 0
