@@ -47,11 +47,13 @@ typedef char inkloop_narrowing_wraps[(int16_t)0xFFFFu == -1 ? 1 : -1];
 #define INKLOOP_WORD(p) ((int16_t)pgm_read_word(p))
 #define INKLOOP_BYTE(p) ((int8_t)pgm_read_byte(p))
 typedef uint8_t inkloop_byte_t;
+typedef uint8_t inkloop_small_t; /* a value from 0 to 255 */
 #else
 #define INKLOOP_FLASH
 #define INKLOOP_WORD(p) (*(p))
 #define INKLOOP_BYTE(p) (*(p))
 typedef unsigned inkloop_byte_t;
+typedef int inkloop_small_t;
 #endif
 
 /* Thumb-1 has no signed load with an offset, and builds a large offset in two steps. Hiding how

@@ -79,6 +79,10 @@ class _CallablePackage(_Module):
     def __call__(self, *args: Any, **options: Any) -> Any:
         return _import("inkloop.api.hil").hil(*args, **options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can be sent to another process, as a function can."""
+        return _import, (self.__name__,)
+
 
 _ensure_cache_home()
 _import("inkloop.hil").__class__ = _CallablePackage

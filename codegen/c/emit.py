@@ -17,6 +17,7 @@ from inkloop.codegen.c.statements import (
     literal,
     slot_bits,
     slot_declaration,
+    slot_type,
     statements,
     table_name,
 )
@@ -58,7 +59,11 @@ def headers(program: Program, name: str) -> dict[str, str]:
     }
     signals = {"in": len(program.inputs), "out": len(program.outputs)}
     monitors = [
-        (watch, _slots(dict(enumerate(watch.slots))), statements(watch.block, signals, (), name))
+        (
+            watch,
+            _slots(dict(enumerate(watch.slots))),
+            [(stage, statements(stage.block, signals, (), name)) for stage in watch.stages],
+        )
         for watch in program.guard
     ]
     text = (
@@ -75,6 +80,7 @@ def headers(program: Program, name: str) -> dict[str, str]:
             set_points=[(signal, conversion(signal)) for signal in program.set_points],
             slots=_slots(program.numbered_slots),
             monitors=monitors,
+            slot_type=slot_type,
             tables=[
                 (table_name(name, program.tables, number), table, _rows(table))
                 for number, table in enumerate(program.tables)

@@ -71,7 +71,7 @@ def statements(
     A monitor has no target.
     """
     names = [f"{source}[{i}]" for source, length in sources.items() for i in range(length)]
-    arguments, waited = len(names), f"{prefix}_hold(state, out)" if target else "INKLOOP_OK"
+    arguments = len(names)
     prover, lines = Prover(arguments, tables), []
     counts: dict[str, int] = {}
     for op in block.ops:
@@ -82,12 +82,9 @@ def statements(
             continue
         if op.code in EFFECTS:
             names.append(names[op.args[0]])
-            if op.code in ("wait", "trip"):
-                fault = waited if op.code == "wait" else f"(uint8_t){names[op.args[1]]}"
-                text = f"if ({names[-1]}) return {fault};"
-            else:
-                text = effect(op, names[-1], prover.ranges[op.args[0]], prefix)
-            lines.append(Statement(text, op.note))
+            args = [names[arg] for arg in op.args]
+            first, *others = effect(op, args, prover.ranges[op.args[0]], prefix)
+            lines += [Statement(first, op.note), *map(Statement, others)]
             continue
         counts[op.stem] = counts.get(op.stem, 0) + 1
         name = f"{op.stem}_{counts[op.stem]}"
@@ -97,11 +94,13 @@ def statements(
             names += [f"{name}[{o}]" for o in range(len(filled))]
             continue
         kind, parts = _TYPES[prover.ranges[filled[0]].kind], [""]
+        if not target and prover.ranges[-1].low >= 0 and prover.ranges[-1].high < 256:
+            kind = "inkloop_small_t"
         if op.code == "exchange":
             (slot, low, high, _), (at, x) = op.constants, (names[arg] for arg in op.args)
             element = f"state->{field(op.stem, slot)}[{at}]"
             lines.append(Statement(f"const {kind} {name} = {element};", op.note))
-            lines.append(Statement(f"{element} = (int{slot_bits(low, high)}_t){x};"))
+            lines.append(Statement(f"{element} = ({slot_type(low, high)}){x};"))
             names.append(name)
             continue
         if op.code == "locate":
@@ -194,19 +193,33 @@ def slot_bits(low: int, high: int) -> int:
     return next(bits for bits in (8, 16, 32) if max(~low, high) < 2 ** (bits - 1))
 
 
+def slot_type(low: int, high: int) -> str:
+    """An unsigned byte needs no sign to be extended."""
+    return "uint8_t" if low >= 0 and high < 256 else f"int{slot_bits(low, high)}_t"
+
+
 def slot_declaration(slot: Slot, number: int) -> str:
     length = f"[{slot.length}]" * (slot.length > 1)
-    return f"int{slot_bits(slot.low, slot.high)}_t {field(slot.stem, number)}{length};"
+    return f"{slot_type(slot.low, slot.high)} {field(slot.stem, number)}{length};"
 
 
-def effect(op: Op, x: str, known: Range, prefix: str) -> str:
+def effect(op: Op, args: list[str], known: Range, prefix: str) -> list[str]:
+    x = args[0]
+    if op.code == "wait":
+        return [f"if ({x}) return {prefix}_hold(state, out);"]
     if op.code == "store":
         slot, low, high = op.constants
-        return f"state->{field(op.stem, slot)} = (int{slot_bits(low, high)}_t){x};"
-    low, high = op.constants
-    tests = [f"{x} < {literal(low)}"] * (known.low < low)
-    tests += [f"{x} > {literal(high)}"] * (known.high > high)
-    return f"if ({' || '.join(tests) or 0}) return {prefix}_fault(state, out, INKLOOP_FAULT_RANGE);"
+        return [f"state->{field(op.stem, slot)} = ({slot_type(low, high)}){x};"]
+    low, high, *faults = op.constants
+    sides = [(f"< {literal(low)}", known.low < low), (f"> {literal(high)}", known.high > high)]
+    if op.code == "trip":
+        return [
+            f"if ({' && '.join(f'{arg} {test}' for arg in dict.fromkeys(args))}) return {fault};"
+            for (test, possible), fault in zip(sides, faults, strict=True)
+            if possible
+        ] or [" ".join(f"(void){arg};" for arg in args)]
+    tests = " || ".join(f"{x} {test}" for test, possible in sides if possible)
+    return [f"if ({tests or 0}) return {prefix}_fault(state, out, INKLOOP_FAULT_RANGE);"]
 
 
 def expression(op: Op, args: list[str], known: list[Range], result: Range) -> str:

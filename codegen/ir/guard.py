@@ -10,10 +10,11 @@ from inkloop.codegen.ir.reference import CONVERSION, ENTRY, Reference, as_words,
 from inkloop.codegen.ir.units import conversion
 from inkloop.trainer.kernel import CompiledKernel, Pointer, at, short_loops
 
-# The data: these, then for each monitor its block's bounds and where its registers begin.
-WIDTH, CONVERSIONS, WATCHES, HEADER = range(4)
+# The data: these, and then a row for each stage of each monitor.
+WIDTH, CONVERSIONS, STAGES, HEADER = range(4)
+START, END, REGISTERS, EVERY, PHASE, STAGE = range(6)
 # The state: these, the arguments, and each monitor's slots (last first) and registers.
-ROWS, IN_UNITS, ARGUMENTS = range(3)
+ROWS, IN_UNITS, CALLS, ARGUMENTS = range(4)
 
 
 class GuardReference:
@@ -22,14 +23,19 @@ class GuardReference:
     def __init__(self, reference: Reference) -> None:
         program, self._reference = reference.program, reference
         signals = (*program.inputs, *program.outputs)
-        words = [len(signals), 0, len(program.guard), *[0, 0, 0] * len(program.guard)]
+        count = sum(len(watch.stages) for watch in program.guard)
+        words, rows = [len(signals), 0, count, *[0] * (STAGE * count)], []
         size, self._slots = ARGUMENTS + len(signals), []
-        for number, watch in enumerate(program.guard):
-            start, end, registers = pack(watch.block, len(signals), (), words)
-            size += len(watch.slots)
-            words[HEADER + 3 * number : HEADER + 3 * number + 3] = start, end, size
+        for watch in program.guard:
+            size, most = size + len(watch.slots), 0
             self._slots += [size + ~n for n in range(len(watch.slots))]
-            size += registers
+            for stage in watch.stages:
+                start, end, registers = pack(stage.block, len(signals), (), words)
+                timing = (1, 0) if stage.phase is None else (watch.every, stage.phase)
+                rows += [start, end, size, *timing]
+                most = max(most, registers)
+            size += most
+        words[HEADER : HEADER + len(rows)] = rows
         words[CONVERSIONS] = len(words)
         floats = [number for signal in signals for number in vars(conversion(signal)).values()]
         self._data = np.concatenate([np.array(words, dtype=np.int64).view(np.float64), floats])
@@ -50,7 +56,7 @@ class GuardReference:
         given = np.ascontiguousarray(rows, dtype=np.float64)
         faults = np.full(len(given), self._reference.latch(), np.int64)
         if len(given) and not faults[0]:
-            self._state[:ARGUMENTS] = len(given), in_units
+            self._state[:CALLS] = len(given), in_units
             ENTRY(_run.address)(*(a.ctypes.data for a in (self._data, self._state, given, faults)))
             self._reference.latch(int(faults[-1]))
         return faults
@@ -68,11 +74,12 @@ def _run(data: Pointer, state: Pointer, given: Pointer, out: Pointer) -> int:
             kept[ARGUMENTS + i] = (
                 to_count(x, scale) if kept[IN_UNITS] else clamp(int(x), LOWEST, HIGHEST)
             )
-        for place in range(HEADER, HEADER + 3 * words[WATCHES], 3):
-            if not fault:
-                r = as_words(at(state, words[place + 2]))
+        for stage in range(HEADER, HEADER + STAGE * words[STAGES], STAGE):
+            if not fault and kept[CALLS] % words[stage + EVERY] == words[stage + PHASE]:
+                r = as_words(at(state, words[stage + REGISTERS]))
                 for i in range(width):
                     r[i] = kept[ARGUMENTS + i]
-                fault = max(execute(words, words[place], words[place + 1], r), 0)
+                fault = execute(words, words[stage + START], words[stage + END], r)
+        kept[CALLS] += 1
         faults[row] = fault
     return 0

@@ -193,9 +193,12 @@ def operate(code: int, op: Operands, words: Words, r: Words) -> int:
         _walk(op, words, r)
     elif code == Code.EXCHANGE:
         r[to], r[~(c + r[a])] = r[~(c + r[a])], r[b]
-    elif code == Code.WAIT or code == Code.TRIP:
+    elif code == Code.WAIT:
         r[to] = r[a]
-        return (WAITING if code == Code.WAIT else r[b]) if r[a] else 0
+        return WAITING if r[a] else 0
+    elif code == Code.TRIP:
+        r[to] = r[a]
+        return e if r[a] < c and r[b] < c else f if r[a] > d and r[b] > d else 0
     else:
         r[to] = _chain(code, a, b, c, r)
         if code == Code.CHECK and r[to] != r[a]:

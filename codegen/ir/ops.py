@@ -133,16 +133,26 @@ class Hold(Record):
     """The same once any slew limit has been met, by the next decision."""
 
 
+class Stage(Record):
+    """Part of a monitor's work. Its block takes the inputs, then the outputs, and has no result."""
+
+    stem: Stem
+    phase: int | None = Field(default=None, ge=0)
+    """It runs at this one step of the monitor's `every`, or else at all of them."""
+    block: Block
+
+
 class Watch(Record):
-    """One monitor of the guard. Its block takes the inputs, then the outputs, and has no result."""
+    """One monitor of the guard. Its stages share its slots, and run in order."""
 
     input: int = Field(ge=0)
     outputs: Many[Annotated[int, Field(ge=0)]]
     """Those that should move it."""
     summary: str = ""
     """What trips it, for people."""
+    every: int = Field(ge=1, le=WIDEST)
     slots: Many[Slot] = Field(max_length=MAX_SLOT_LENGTH)
-    block: Block
+    stages: Many[Stage] = Field(min_length=1, max_length=8)
 
 
 class Table(Record):

@@ -20,7 +20,7 @@ from inkloop.codegen.ir.ops import (
     Table,
     Watch,
 )
-from inkloop.codegen.ir.proof import Prover, prove
+from inkloop.codegen.ir.proof import prove
 from inkloop.codegen.ir.units import conversion
 from inkloop.trainer.controller.signals import MAX_INPUTS, MAX_OUTPUTS, Signal
 
@@ -59,7 +59,7 @@ class Program(Record):
         if any(abs(2 * edge + 1) > 65535 for edges in self.edges for edge in edges):
             raise ValueError("an edge does not fit 16 bits")
         codes = [op.code for _, block, _ in self.blocks for op in block.ops]
-        codes += [op.code for watch in self.guard for op in watch.block.ops]
+        codes += [op.code for w in self.guard for stage in w.stages for op in stage.block.ops]
         if len(codes) > MAX_OPS or codes.count("walk") > 1:
             raise ValueError(f"the limit is {MAX_OPS:,} operations, of which one may be a walk")
         for name, block, arguments in self.blocks:
@@ -100,22 +100,24 @@ class Program(Record):
             self._check_hold(self.hold)
 
     def _check_watch(self, watch: Watch) -> None:
-        prove("guard", watch.block, len(self.inputs) + len(self.outputs), ())
         slots = {(s.stem, n, s.low, s.high) for n, s in enumerate(watch.slots)}
-        arrays = any(slot.length > 1 for slot in watch.slots)
-        if watch.block.results or arrays or not slots:
-            raise ValueError("a monitor has single slots, and no result")
+        faults = {CAUSES * watch.input + c for c in (FAULT_FROZEN, FAULT_STALL, FAULT_RUNAWAY)}
         if watch.input >= len(self.inputs) or any(o >= len(self.outputs) for o in watch.outputs):
             raise ValueError("a monitor names a signal that the program lacks")
-        faults = {CAUSES * watch.input + c for c in (FAULT_FROZEN, FAULT_STALL, FAULT_RUNAWAY)}
-        prover = Prover(len(self.inputs) + len(self.outputs), ())
-        for op in watch.block.ops:
-            prover.follow(op)
-            if op.code == "trip" and not faults.issuperset(prover.ranges[op.args[1]][1:]):
-                raise ValueError("a monitor gives a fault that is not its own")
-            kept = op.code in ("recall", "store")
-            if op.code in ("check", "exchange") or (kept and (op.stem, *op.constants) not in slots):
-                raise ValueError("the overflow proof fails: the guard misuses a slot")
+        if any(slot.length > 1 for slot in watch.slots):
+            raise ValueError("a monitor has no array")
+        if len({stage.stem for stage in watch.stages}) < len(watch.stages):
+            raise ValueError("two stages of a monitor have one name")
+        for stage in watch.stages:
+            results = prove("guard", stage.block, len(self.inputs) + len(self.outputs), ())
+            if results or (stage.phase or 0) >= watch.every:
+                raise ValueError("a monitor's stage has a result, or never runs")
+            for op in stage.block.ops:
+                foreign = op.code in ("recall", "store") and (op.stem, *op.constants) not in slots
+                if foreign or op.code in ("check", "exchange", "wait"):
+                    raise ValueError("the overflow proof fails: the guard misuses a slot")
+                if op.code == "trip" and not faults.issuperset(op.constants[2:]):
+                    raise ValueError("a monitor gives a fault that is not its own")
 
     def _check_hold(self, hold: Hold) -> None:
         singles = {n: slot for n, slot in self.numbered_slots.items() if slot.length == 1}

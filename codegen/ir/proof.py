@@ -235,6 +235,11 @@ def _shrink(_: Prover, x: Range, by: Range) -> list[Range]:
     return _value(min(x.low + by.low, 0), max(x.high - by.low, 0))
 
 
+def _trip(_: Prover, x: Range, before: Range, low: int, high: int, *faults: int) -> list[Range]:
+    _need(LOWEST <= low <= high <= HIGHEST, "its bounds are out of order or range")
+    return [x]
+
+
 def _walk(prover: Prover, layout: int, values: int, curve: int, cut: int) -> list[Range]:
     cells, leaves = walked_cells(prover.table(layout, "word")), prover.table(values, "word").rows
     _need(len(cells) <= MAX_CELLS and 1 <= cut < ONE, "its size or its cut is out of range")
@@ -301,7 +306,7 @@ _RULES: dict[str, tuple[str, int, Callable[..., list[Range]]]] = {
     "wrap": ("n", 2, _wrap),
     "size": ("v", 0, lambda _, x: _value(0, max(-x.low, x.high))),
     "shrink": ("vv", 0, _shrink),
-    "trip": ("vv", 0, lambda _, test, fault: [test]),
+    "trip": ("vv", 4, _trip),
     "sign": ("n", 0, lambda _, x: _value(-1, 1)),
     "choose": ("nnn", 0, lambda _, test, a, b: _number(*a[1:], *b[1:])),
 }

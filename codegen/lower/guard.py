@@ -14,13 +14,14 @@ from inkloop.codegen.ir.ops import (
     HIGHEST,
     LOWEST,
     ONE,
+    Stage,
     Watch,
 )
 from inkloop.codegen.ir.units import conversion
-from inkloop.codegen.lower.quantities import Quantity
+from inkloop.codegen.lower.quantities import Arithmetic, Quantity
 from inkloop.codegen.lower.state import Stateful
 from inkloop.trainer.controller.chain import Chain
-from inkloop.trainer.guard.monitor import BEND, LEVEL, Monitor, Term
+from inkloop.trainer.guard.monitor import BEND, LEVEL, Flicker, Monitor, Term
 
 HALF = 16_000
 """Two numbers of this size can be added in 16 bits, with room for rounding."""
@@ -30,7 +31,7 @@ GAIN_ERROR, SPREAD_ERROR = 0.005, 0.04
 
 def lower_monitor(chain: Chain, monitor: Monitor) -> Watch:
     lowering = _Lowering(chain, monitor)
-    lowering.watch()
+    stages = lowering.stages()
     outputs = tuple(o for o, weight in enumerate(monitor.drives) if weight)
     names = " and ".join(chain.outputs[o].name for o in outputs)
     summary = (
@@ -38,38 +39,55 @@ def lower_monitor(chain: Chain, monitor: Monitor) -> Watch:
         f"spread and a load of {monitor.balance.allowance:.0%} of the drive; checked every "
         f"{monitor.every * (chain.period or 0):.3g} s"
     )
-    slots, block = tuple(lowering.slots.values()), lowering.b.block([])
-    return Watch(input=monitor.input, outputs=outputs, summary=summary, slots=slots, block=block)
+    return Watch(
+        input=monitor.input,
+        outputs=outputs,
+        summary=summary,
+        every=monitor.every,
+        slots=tuple(lowering.slots.values()),
+        stages=stages,
+    )
 
 
 class _Lowering(Stateful):
+    """The work is shared among steps, so that the longest is short."""
+
     def __init__(self, chain: Chain, monitor: Monitor) -> None:
-        super().__init__(len(chain.inputs) + len(chain.outputs))
+        self.arguments = len(chain.inputs) + len(chain.outputs)
+        super().__init__(self.arguments)
         self.chain, self.monitor, self.signal = chain, monitor, chain.inputs[monitor.input]
+        self.numbers: dict[str, int] = {}
+        self.full = 0.0
+        """The whole drive."""
 
-    def watch(self) -> None:
-        b, monitor, name = self.b, self.monitor, self.signal.name
-        lagged = self.lagged(self.sampled(self.drive()))
-        full = self.full_drive(lagged)
-        b.note = f"From here on, the whole drive is {full:.0f}"
-        gain, offset = lagged.unit * full, -monitor.offset * full
-        drive = self.scaled("drive", lagged.register, gain, offset=offset)
-        most = max(monitor.warm_up)
-        clock = self.slot("age", 0, most, "the samples since init")
-        age = self.recall(clock)
-        self.store(clock, b.limit(b.raised(age, 1), 0, most))
-        change = self.change()
+    def stages(self) -> tuple[Stage, ...]:
+        self.declare("last", LOWEST, HIGHEST, "the reading at the last sample")
+        self.declare("age", 0, max(self.monitor.warm_up), "the samples since init")
+        unit = self.gather()
+        gather = self.finished("gather", None)
+        self.expect(unit)
+        expect = self.finished("expect", self.monitor.every - 1)
+        self.balance()
+        balance = self.finished("balance", 0)
+        self.frozen()
+        return gather, balance, self.finished("frozen", min(1, self.monitor.every - 1)), expect
 
-        terms = [self.term(term, full, change, age) for term in monitor.terms]
-        b.note = "What the plant's spread and a load can explain"
-        allowance = b.const(math.ceil(monitor.balance.allowance * full) + 1)
-        for term, x in zip(monitor.terms, terms, strict=True):
-            spread = (1 + SPREAD_ERROR) * term.spread / abs(term.gain)
-            size = b.op("size", "size", [x])
-            allowance = b.plus(self.scaled("spread", size, spread, error=SPREAD_ERROR), allowance)
-        self.balance(b.minus(reduce(b.plus, terms), drive), allowance, age, lagged.register, full)
-        b.note = f"While {name} does not change at all, the drive should stay where it was"
-        self.frozen(change, drive, lagged.register, full)
+    def finished(self, stem: str, phase: int | None) -> Stage:
+        block, self.b = self.b.block([]), Arithmetic(self.arguments)
+        return Stage(stem=stem, phase=phase, block=block)
+
+    def declare(self, stem: str, low: int, high: int, note: str) -> int:
+        self.numbers[stem] = self.slot(stem, low, high, note)
+        return self.numbers[stem]
+
+    def kept(self, stem: str) -> int:
+        return self.recall(self.numbers[stem])
+
+    def keep(self, stem: str, x: int, note: str = "") -> None:
+        """The first use declares the slot."""
+        if stem not in self.numbers:
+            self.declare(stem, *self.b.ranges[x][1:], note)
+        self.store(self.numbers[stem], x)
 
     def scaled(
         self,
@@ -90,8 +108,16 @@ class _Lowering(Stateful):
         bias = (low - origin) * factor + round(offset) * ONE + ONE // 2
         return b.op("scale", stem, [x], low, high, factor, bias)
 
-    def drive(self) -> Quantity:
-        """Of the outputs together, beyond their dead bands and from their safe values."""
+    def pick(self, test: int, limit: int, up_to: int, above: int) -> int:
+        return self.b.op("pick", "picked", [test, up_to, above], limit)
+
+    def trip(self, x: int, before: int, limit: int, *causes: int) -> None:
+        """If both are below -limit, or both above limit."""
+        faults = (cause + CAUSES * self.monitor.input for cause in causes)
+        self.b.op("trip", "tripped", [x, before], -limit, limit, *faults)
+
+    def gather(self) -> float:
+        """At every step. Returns the unit of the sum of the drive."""
         b, monitor, parts = self.b, self.monitor, []
         used = [(o, gain) for o, gain in enumerate(monitor.drives) if gain]
         alone = len(used) == 1 and abs(used[0][1]) > 1 / 1100
@@ -106,39 +132,67 @@ class _Lowering(Stateful):
                 x = b.op("shrink", "applied", [x, b.const(round(band * abs(gain)))])
                 x = b.raised(x, -round((safe - min(max(safe, -band), band)) * gain))
             parts.append(x)
-        return Quantity(reduce(b.plus, parts), unit)
+        x = reduce(b.plus, parts)
+        low, high = (monitor.every * end for end in b.ranges[x][1:])
+        self.declare("sum", low, high, "the drive, summed between samples")
+        self.keep(
+            "sum", b.limit(b.plus(self.kept("sum"), x), low, high) if monitor.every > 1 else x
+        )
+        self.declare("moved", 0, 1, "whether the reading has changed since then")
+        change = b.wrap(b.minus(monitor.input, self.kept("last")), LOWEST, ONE)
+        self.keep("moved", b.choose(change, b.const(1), self.kept("moved")))
+        return unit / monitor.every
 
-    def sampled(self, drive: Quantity) -> Quantity:
-        """Its mean since the last sample. Other steps end here."""
-        b, x, every = self.b, drive.register, self.monitor.every
-        if every == 1:
-            return Quantity(self.swap("past", x, "the last drive"), drive.unit)
-        low, high = (every * end for end in b.ranges[x][1:])
-        slot = self.slot("sum", low, high, "the drive, summed since the last sample")
-        countdown = self.slot("countdown", 0, every - 1, "steps until a sample")
-        b.note = f"Take a sample at one step in {every}"
-        left, total = self.recall(countdown), self.recall(slot)
-        self.store(slot, b.choose(left, b.limit(b.plus(total, x), low, high), x))
-        again = b.choose(left, b.limit(b.raised(left, -1), 0, every - 1), b.const(every - 1))
-        self.store(countdown, again)
-        b.op("wait", "waiting", [left])
-        bits = 8 * math.ceil(max(b.reach(total).bit_length() - 15, 0) / 8)
-        return Quantity(b.shift(total, -bits), drive.unit * 2**bits / every)
+    def expect(self, unit: float) -> None:
+        """At the step before a sample."""
+        b, monitor = self.b, self.monitor
+        lagged = self.lagged(unit)
+        self.full = self.full_drive(lagged)
+        b.note = f"From here on, the whole drive is {self.full:.0f}"
+        drive = self.scaled("drive", lagged.register, lagged.unit * self.full)
+        self.keep("drive", drive, "the drive that has reached the reading")
+        expected = b.raised(drive, -round(monitor.offset * self.full))
+        allowance = b.const(math.ceil(monitor.balance.allowance * self.full) + 1)
+        for term in (term for term in monitor.terms if term.order == LEVEL):
+            signal, x, reach = self.chain.inputs[term.input], term.input, self.reach(term)
+            b.note = f"The drive that it takes to hold {signal.name} there"
+            if signal.per_count:
+                self.declare("first", LOWEST, HIGHEST, "the first reading")
+                first = self.pick(self.kept("age"), 1, x, self.kept("first"))
+                self.keep("first", first)
+                x = b.wrap(b.minus(x, first), LOWEST, ONE)
+            low, high = sorted(signal.count_range)
+            ends = [min(max(term.origin + side * reach, low), high) for side in (-1, 1)]
+            x = self.scaled("level", x, term.gain * self.full, term.origin, ends)
+            expected, allowance = b.minus(expected, x), b.plus(self.spread(term, x), allowance)
+        self.keep("expected", expected, "what is left of it to move the reading")
+        if b.ranges[allowance].low < b.ranges[allowance].high:
+            self.keep(
+                "allowance", b.limit(allowance, 0, HIGHEST), "what a load and the spread explain"
+            )
 
-    def lagged(self, drive: Quantity) -> Quantity:
-        b, lag, x, gain = self.b, self.monitor.lag, drive.register, 1.0
+    def lagged(self, unit: float) -> Quantity:
+        b, lag, x, gain = self.b, self.monitor.lag, self.kept("sum"), 1.0
+        if self.monitor.every > 1:
+            self.keep("sum", b.const(0))
         b.note = "The drive, as late as it reaches the reading"
+        bits = 8 * math.ceil(max(b.reach(x).bit_length() - 15, 0) / 8)
+        x = b.shift(x, -bits)
         if not 100 <= b.reach(x) <= lag.share * HALF:
             gain = _factor(0.7 * lag.share * HALF / b.reach(x), 0.3) / ONE
             x = self.scaled("mean", x, gain, error=0.0)
         for samples in range(lag.delay):
-            x = self.swap("past", x, f"the drive, {samples + 1} samples ago")
+            x = self.swap("past", x, f"the drive, at delay {samples + 1}")
         if lag.share < 1:
             low, high = (round((end + np.sign(end)) / lag.share) for end in b.ranges[x][1:])
-            slot = self.slot("lagged", low, high, "the drive, through the plant's lag")
-            x = b.plus(self.scaled("kept", self.recall(slot), 1 - lag.share, error=0.0), x)
-            self.store(slot, x := b.limit(x, low, high))
-        return Quantity(x, drive.unit / gain * lag.share)
+            self.declare("lagged", low, high, "the drive, through the plant's lag")
+            x = b.plus(self.scaled("kept", self.kept("lagged"), 1 - lag.share, error=0.0), x)
+            self.keep("lagged", x := b.limit(x, low, high))
+        return Quantity(x, unit * 2**bits / gain * lag.share)
+
+    def spread(self, term: Term, x: int) -> int:
+        share = (1 + SPREAD_ERROR) * term.spread / abs(term.gain)
+        return self.scaled("spread", self.b.op("size", "size", [x]), share, error=SPREAD_ERROR)
 
     def reach(self, term: Term) -> int:
         """The counts that a term is clamped to: enough that a jump alone trips the guard."""
@@ -152,8 +206,8 @@ class _Lowering(Stateful):
         monitor = self.monitor
         drive = self.b.reach(lagged.register) * lagged.unit + abs(monitor.offset)
         terms = [abs(term.gain) * self.reach(term) for term in monitor.terms]
-        widest = max(terms) + 2 * monitor.balance.threshold + sum(terms) + drive
-        most = 1.9 * HALF / max(widest, 2 * (monitor.frozen.threshold + 2 * drive))
+        widest = max(terms, default=0.0) + 2 * monitor.balance.threshold + sum(terms) + drive
+        most = 1.9 * HALF / max(widest, monitor.frozen.threshold + 2 * drive)
         gains = [lagged.unit, *(term.gain for term in monitor.terms)]
 
         def multiplies(full: float) -> int:
@@ -165,73 +219,83 @@ class _Lowering(Stateful):
     def change(self) -> int:
         b, signal, x = self.b, self.signal, self.monitor.input
         b.note = f"How far {signal.name} has moved"
-        turn = ONE
-        if signal.wraps and not signal.per_count:
-            turn = round(2 * signal.half_width / abs(signal.resolution))
-            x = b.wrap(x, min(signal.count_range), turn)
-        return b.wrap(b.minus(x, self.swap("last", x, "the last reading")), -(turn // 2), turn)
+        change = b.wrap(b.minus(x, self.kept("last")), LOWEST, ONE)
+        self.keep("last", x)
+        turn = round(2 * signal.half_width / abs(signal.resolution))
+        return (
+            b.wrap(change, -(turn // 2), turn) if signal.wraps and not signal.per_count else change
+        )
 
-    def term(self, term: Term, full: float, change: int, age: int) -> int:
-        b, signal, reach, x = self.b, self.chain.inputs[term.input], self.reach(term), change
-        what = ("level", "speed", "acceleration")[term.order]
-        b.note = f"The drive that the {what} of {signal.name} calls for"
-        low, high = term.origin - reach, term.origin + reach
-        if term.order == BEND:
-            x = b.wrap(b.minus(x, self.swap("moved", x, "its last change")), LOWEST, ONE)
-        elif term.order == LEVEL and signal.per_count:
-            slot = self.slot("position", LOWEST, HIGHEST, "its counts since init")
-            x = b.plus(self.recall(slot), self.pick(age, 0, b.const(0), x))
-            self.store(slot, x := b.wrap(x, LOWEST, ONE))
-        elif term.order == LEVEL:
-            first, last = sorted(signal.count_range)
-            x, low, high = term.input, *(min(max(end, first), last) for end in (low, high))
-        return self.scaled(what, x, term.gain * full, term.origin, (low, high))
-
-    def pick(self, test: int, limit: int, up_to: int, above: int) -> int:
-        return self.b.op("pick", "picked", [test, up_to, above], limit)
-
-    def trip(self, test: int, cause: int) -> None:
-        self.b.op("trip", "tripped", [test, cause])
-
-    def fault(self, cause: int) -> int:
-        return self.b.const(cause + CAUSES * self.monitor.input)
-
-    def balance(self, residual: int, allowance: int, age: int, drive: int, full: float) -> None:
+    def balance(self) -> None:
         """A glitch passes the threshold at one sample, and takes itself back at the next."""
         b, monitor, zero = self.b, self.monitor, self.b.const(0)
-        threshold = math.ceil(monitor.balance.threshold * full)
+        change, threshold = self.change(), math.ceil(monitor.balance.threshold * self.full)
+        shown, spreads = [], []
+        for term in (term for term in monitor.terms if term.order != LEVEL):
+            x, reach, what = change, self.reach(term), "speed"
+            if term.order == BEND:
+                x = b.wrap(b.minus(x, self.swap("change", x, "its last change")), LOWEST, ONE)
+                what = "acceleration"
+            b.note = f"The drive that this {what} takes"
+            shown.append(self.scaled(what, x, term.gain * self.full, 0, (-reach, reach)))
+            spreads.append(self.spread(term, shown[-1]))
+        residual = b.minus(reduce(b.plus, shown or [zero]), self.kept("expected"))
+        least = b.const(math.ceil(monitor.balance.allowance * self.full) + 1)
+        spreads.append(self.kept("allowance") if "allowance" in self.numbers else least)
         most = max(min(HIGHEST - b.reach(residual), HALF), threshold + 1)
-        slot = self.slot("unexplained", -most, most, "the effect that nothing explains, summed")
-        before = self.recall(slot)
-        b.note = "Sum what is left. Just after init, an earlier drive may still be at work"
-        x = b.limit(b.op("shrink", "left", [b.plus(before, residual), allowance]), -most, most)
-        late, early = monitor.warm_up
+        self.declare("unexplained", -most, most, "the effect that nothing explains, summed")
+        b.note = "Sum what a load and the plant's spread do not explain"
+        before = self.kept("unexplained")
+        x = b.op("shrink", "left", [b.plus(before, residual), reduce(b.plus, spreads)])
+        x, (late, early) = b.limit(x, -most, most), monitor.warm_up
+        b.note = "Just after init, an earlier drive may still be at work"
+        age = self.kept("age")
+        self.keep("age", self.pick(age, late - 1, b.limit(b.raised(age, 1), 0, late), age))
         young = self.pick(age, early - 1, zero, b.limit(x, -most, 0)) if early < late else zero
-        self.store(slot, x := self.pick(age, late - 1, young, x))
+        self.keep("unexplained", x := self.pick(age, late - 1, young, x))
         b.note = "Trip if it is too large at two samples in a row"
-        twice = self.pick(b.op("mirror", "alike", [before, x]), threshold, zero, b.const(1))
-        along = b.op("mirror", "along", [x, drive]) if b.ranges[drive].low < 0 else x
-        cause = self.pick(along, 0, self.fault(FAULT_STALL), self.fault(FAULT_RUNAWAY))
-        self.trip(self.pick(b.op("size", "size", [x]), threshold, zero, twice), cause)
+        above = FAULT_RUNAWAY if self.slots[self.numbers["drive"]].low >= 0 else FAULT_STALL
+        self.trip(x, before, threshold, FAULT_STALL, above)
 
-    def frozen(self, change: int, drive: int, driven: int, full: float) -> None:
+    def frozen(self) -> None:
         b, monitor, zero = self.b, self.monitor, self.b.const(0)
-        rested, threshold = monitor.lag.memory + 1, math.ceil(monitor.frozen.threshold * full)
-        longest = min(max(rested, monitor.longest_still), HIGHEST - 2) + 1
-        clock = self.slot("still", 0, longest, "the samples for which the reading has not changed")
-        still = b.choose(change, zero, b.limit(b.raised(self.recall(clock), 1), 0, longest))
-        self.store(clock, still)
-        anchor = self.slot("resting", *b.ranges[drive][1:], "the drive when it came to rest")
-        resting = self.recall(anchor)
-        self.store(anchor, self.pick(still, rested, drive, resting))
-        slot = self.slot("ignored", -threshold - 1, threshold + 1, "the drive since then, summed")
-        x = b.plus(self.recall(slot), b.minus(drive, resting))
-        x = b.op("shrink", "left", [x, b.const(math.ceil(monitor.frozen.allowance * full) + 1)])
-        x = self.pick(still, rested, zero, b.limit(x, -threshold - 1, threshold + 1))
-        self.store(slot, x)
-        stuck = self.pick(still, longest - 1, zero, driven) if monitor.longest_still else zero
-        test = self.pick(b.op("size", "size", [x]), threshold, stuck, b.const(1))
-        self.trip(test, self.fault(FAULT_FROZEN))
+        rested, threshold = monitor.lag.memory + 1, math.ceil(monitor.frozen.threshold * self.full)
+        longest = min(max([rested, *(each.samples for each in monitor.flickers)]) + 1, HALF)
+        self.declare("still", 0, longest, "the samples for which the reading has not changed")
+        still = b.limit(b.raised(self.kept("still"), 1), 0, longest)
+        self.keep("still", still := b.choose(self.kept("moved"), zero, still))
+        self.keep("moved", zero)
+        b.note = f"While {self.signal.name} does not change at all, the drive should not either"
+        drive = self.kept("drive")
+        self.declare("resting", *b.ranges[drive][1:], "the drive when it came to rest")
+        self.keep("resting", resting := self.pick(still, rested, drive, self.kept("resting")))
+        self.declare("ignored", -threshold - 1, threshold + 1, "the drive since then, summed")
+        x = b.plus(self.pick(still, rested, zero, self.kept("ignored")), b.minus(drive, resting))
+        x = b.op(
+            "shrink", "left", [x, b.const(math.ceil(monitor.frozen.allowance * self.full) + 1)]
+        )
+        self.trip(x, x, threshold, FAULT_FROZEN, FAULT_FROZEN)
+        self.keep("ignored", b.limit(x, -threshold - 1, threshold + 1))
+        for flicker in (each for each in monitor.flickers if each.samples < longest):
+            x = self.trusted(flicker, still, drive) if flicker.probation else drive
+            b.note = f"With over {flicker.drive:.0%} of the drive, it never rests for this long"
+            x = self.pick(still, flicker.samples, zero, x)
+            self.trip(x, x, max(round(flicker.drive * self.full), 1), FAULT_FROZEN, FAULT_FROZEN)
+
+    def trusted(self, flicker: Flicker, still: int, drive: int) -> int:
+        """The drive, or zero while the sensor has not shown its noise."""
+        b, zero, most = self.b, self.b.const(0), min(flicker.probation, HALF)
+        b.note = "A rest that ends by itself shows that the sensor is quieter than was said"
+        self.declare("trust", 0, most, "the samples since it last rested for long")
+        trust, rest = self.kept("trust"), flicker.samples // 4
+        rested = self.pick(
+            self.swap("rest", still, "how long it had rested"),
+            rest,
+            b.limit(b.raised(trust, 1), 0, most),
+            zero,
+        )
+        self.keep("trust", trust := self.pick(still, rest, rested, trust))
+        return self.pick(trust, most - 1, zero, drive)
 
 
 def _factor(gain: float, error: float) -> int:

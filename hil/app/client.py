@@ -88,7 +88,8 @@ class Loop:
         if f"{found.actions:04x}{found.features:04x}" != app.hash:
             raise InkloopError(
                 f"{port} was flashed by another version of inkloop, or with other pins or limits "
-                f"than those of {app.wiring.place}; give the same --plant as then, or add --board to flash it again"
+                f"than those of {app.wiring.place}; give the same --plant as then, "
+                "or add --board to flash it again"
             )
 
     def look(self) -> Snapshot:

@@ -56,7 +56,7 @@ def headings(app: Application, excited: bool) -> list[str]:
 
 
 def log_kind(app: Application) -> FileKind:
-    names = headings(app, False)[: 1 + len(app.sensors) + len(app.actuators)]
+    names = headings(app, False)[: 1 + len(app.sensors) + len(app.reaches)]
     return FileKind("a log of this rig", re.escape(_text([names]).rstrip("\n").encode()))
 
 

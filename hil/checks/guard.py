@@ -52,7 +52,6 @@ def _sequence(program: Program, random: np.random.Generator) -> Integers:
     path = random.uniform(low, high) + np.cumsum(speeds * random.normal(size=(LENGTH, len(low))), 0)
     wild = random.integers(INT16[0], INT16[1] + 1, path.shape)
     values = np.where(random.random(path.shape) < 0.005, wild, np.rint(path).clip(low, high))
-    slots = program.guard[random.integers(len(program.guard))].slots
-    every = 1 + max(slot.high * (slot.stem == "countdown") for slot in slots)
+    every = program.guard[random.integers(len(program.guard))].every
     calls = np.minimum(random.integers(1, every + 1, LENGTH), MOST_CALLS)
     return np.column_stack([calls, values]).astype(np.int64)

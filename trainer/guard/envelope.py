@@ -5,6 +5,7 @@ allowance sums to no more than that. Each window is one linear constraint on the
 allowance and threshold. The worst windows are added, as cutting planes, until none is broken.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,7 @@ SPREADS = 0.1, 0.6
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Which drive is wanted for which readings. There is a row for each sample."""
+    """Which drive goes with which readings. There is a row for each sample."""
 
     columns: Matrix
     drive: Vector
@@ -34,43 +35,46 @@ class Envelope:
     """|columns·gains + offset - drive| is allowed to reach |columns|·spreads + allowance."""
 
     gains: Vector
-    spreads: Vector
     offset: float
+    spreads: Vector
     allowance: float
     threshold: float
     cost: float
     """The drive that could go unexplained for the horizon."""
 
 
-def narrowest(samples: Samples, signs: Vector, prices: Vector, horizon: float) -> Envelope:
+def narrowest(
+    samples: Samples, signs: Vector, prices: Vector, horizon: float, least: float
+) -> Envelope:
     """`signs` are those of the gains. A column whose sign is zero is a drive, and has no spread.
 
-    `prices` are what each spread costs, beside one for the allowance.
+    `prices` are what each spread costs, beside one for the allowance, which is at least `least`.
     """
     from scipy.optimize import linprog
 
-    count = len(signs)
-    columns = np.column_stack([samples.columns, np.ones(len(samples.drive))])
+    count, columns = len(signs), np.c_[samples.columns, np.ones(len(samples.drive))]
     sizes = np.abs(columns)
     totals = np.cumsum(np.column_stack([columns, sizes, samples.drive]), axis=0)
+    # The unknowns are the fields of an envelope, in order. A row ends with its right-hand side.
     own = np.eye(count, count + 1)
     rows = [
         np.c_[side * ratio * signs[:, None] * own, -side * own, np.zeros((count, 2))]
         for side, ratio in zip((1, -1), SPREADS, strict=True)
     ]
     costs = np.r_[np.zeros(count + 1), prices, 1.0, 1 / horizon]
-    bounds = [(-LARGEST_GAIN, LARGEST_GAIN)] * (count + 1) + [(0, None)] * (count + 2)
-    x, best = np.zeros(len(costs)), None
+    bounds = [(-LARGEST_GAIN, LARGEST_GAIN)] * (count + 1) + [(0.0, LARGEST_GAIN)] * count
+    bounds += [(least, math.inf), (0.0, math.inf)]
+    x, best = np.r_[np.zeros(len(costs) - 2), least, 0.0], None
     for _ in range(ROUNDS):
         residual = columns @ x[: count + 1] - samples.drive
         allowed, worst = sizes @ x[count + 1 : -1], 0.0
         for side, checked in zip((1, -1), samples.checked, strict=True):
-            peaks, firsts, lasts = worst_windows(side * residual - allowed, checked)
-            chosen = np.argsort(-peaks)[:CUTS]
+            tops, firsts, lasts = worst_windows(side * residual - allowed, checked)
+            chosen = np.argsort(-tops)[:CUTS]
             sums = totals[lasts[chosen]] - totals[firsts[chosen] - 1]
             cuts = side * sums[:, : count + 1], -sums[:, count + 1 : -1], -np.ones(len(sums))
             rows.append(np.column_stack([*cuts, side * sums[:, -1]]))
-            worst = max(worst, peaks.max(initial=0.0))
+            worst = max(worst, tops.max(initial=0.0))
         bound, feasible = costs @ x, np.r_[x[:-1], worst]
         best = feasible if best is None or costs @ feasible < costs @ best else best
         if costs @ best <= 1.01 * bound:
@@ -82,7 +86,17 @@ def narrowest(samples: Samples, signs: Vector, prices: Vector, horizon: float) -
         x = solved.x
     assert best is not None
     gains, (offset,), spreads, rest = np.split(best, [count, count + 1, 2 * count + 1])
-    return Envelope(gains, spreads, float(offset), *rest.tolist(), float(costs @ best))
+    return Envelope(gains, float(offset), spreads, *rest.tolist(), float(costs @ best))
+
+
+def peaks(samples: Samples, envelope: Envelope) -> Vector:
+    """The threshold that each run needs, on each side."""
+    residual = samples.columns @ envelope.gains + envelope.offset - samples.drive
+    allowed = np.abs(samples.columns) @ envelope.spreads + envelope.allowance
+    sides = zip((1, -1), samples.checked, strict=True)
+    return np.concatenate(
+        [worst_windows(s * residual - allowed, checked)[0] for s, checked in sides]
+    )
 
 
 def worst_windows(excess: Vector, checked: Flags) -> tuple[Vector, Integers, Integers]:

@@ -1,12 +1,12 @@
 """Simulated runs of a rig that is not broken, but is as far from its description as is allowed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inkloop.base.arrays import Integers, Matrix
+from inkloop.base.arrays import Flags, Integers, Matrix
 from inkloop.base.seeds import TRAINING_SEEDS
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
@@ -20,22 +20,23 @@ from inkloop.trainer.kernel import (
     call,
     uniform,
 )
-from inkloop.trainer.rigs.linear import is_stable
+from inkloop.trainer.plants.errors import PlantError
+from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.plant import STRETCHES, Schedule, largest_load
 from inkloop.trainer.rigs.problem import TRAINING_STRETCH, ControlProblem
 from inkloop.trainer.rigs.schema import Actuator, Rig, Sensor
-from inkloop.trainer.rollout import trace
+from inkloop.trainer.rollout import Trace, trace
 
 SPREAD, MORE_SPREAD = 0.2, 0.1
 """The least that parameters are off by, and how much more than the description says."""
 LOADS, PUSHES, NOISE = 3.0, 1.5, 1.25
 """Times the description's."""
-WIDENING = 3.0
-"""So two draws in three are at an extreme."""
-EPISODES, STEPS = (16, 160), 250_000
+WIDENING = 6.0
+"""So five draws in six are at an extreme."""
+EPISODES, STEPS = (16, 300), 300_000
 """The fewest and the most episodes with each kind of sensor, and the steps that they may take."""
-EXCITATION, GENTLE_EXCITATION = 0.6, 0.25
-"""The most that is added to a drive, as a share of its range: on a stable plant, and on others."""
+GENTLE_EXCITATION = 0.5
+"""The most that is added to the drive of a plant that is not stable, in halves of its range."""
 UNKNOWN_COUNTS = 1024
 """A sensor whose counts are not stated may resolve no more than this many in its range."""
 
@@ -46,42 +47,68 @@ class Runs:
 
     readings: Matrix
     """In counts. They do not wrap."""
+    levels: Matrix
+    """The readings of one period before."""
     drives: Matrix
     """In counts beyond the dead band, from the safe value."""
     ages: Integers
     """The steps since the episode began."""
-    quiet: Integers
-    """Whether the episode's sensors have no noise, and so stay still for longest."""
+    episodes: Integers
+    """An even one begins without a load."""
+    quiet: Flags
+    """Whether its sensors have no noise, and so stay still for longest."""
+
+    def where(self, kept: Flags | Integers) -> "Runs":
+        return Runs(*(column[kept] for column in vars(self).values()))
 
     def sampled(self, every: int) -> "Runs":
         """One step in `every`, each with the mean drive of the steps that led to it."""
         kept = np.flatnonzero(self.ages % every == 0)
-        before = np.cumsum(self.drives, axis=0) - self.drives
-        means = np.diff(before[kept], axis=0, prepend=0) / every * (self.ages[kept, None] > 0)
-        return Runs(self.readings[kept], means, self.ages[kept] // every, self.quiet[kept])
+        before, runs = np.cumsum(self.drives, axis=0) - self.drives, self.where(kept)
+        means = np.diff(before[kept], axis=0, prepend=0) / every * (runs.ages[:, None] > 0)
+        return replace(runs, drives=means, ages=runs.ages // every)
 
 
-def healthy_runs(problem: ControlProblem, controller: FloatController, steps: float) -> Runs:
-    """Under the controller, with test signals added in some episodes, as `record` adds them."""
+def healthy_runs(problem: ControlProblem, controller: FloatController, steps: float) -> Runs | None:
+    """Under the controller, with test signals added in some episodes, as `record` adds them.
+
+    None if the user's equations fail in most of them.
+    """
     rig, chain = problem.rig, controller.chain
     stretch = math.ceil(TRAINING_STRETCH * problem.settle / chain.interval)
     count = int(np.clip(min(steps / 2, STEPS) / (STRETCHES * stretch), *EPISODES))
-    share = EXCITATION if is_stable(rig) else GENTLE_EXCITATION
-    kernel = _excited(control_kernel(controller), chain.outputs, share, stretch / 3)
+    stable = problem.point.system.growth * problem.settle < -1e-3
+    kernel = _excited(control_kernel(controller), chain.outputs, stable, stretch / 3)
     parts = []
     for quiet in (True, False):
         simulator = replace(problem.simulator, rig=_extreme(rig, quiet), widening=WIDENING)
         simulator = replace(simulator, dynamics=simulator.rig.dynamics or simulator.dynamics)
         plant = simulator.plant(Schedule(chain.every, stretch))
-        seen = trace(plant, kernel, TRAINING_SEEDS[0] + count * quiet + np.arange(count))
-        ages = np.concatenate([np.arange(length) for length in seen.outcomes.steps])
-        readings = [_readings(s, seen.readings[:, i], ages) for i, s in enumerate(chain.inputs)]
-        drives = [
-            _drives(signal, rig.outputs[signal.name], seen.actions[:, o])
-            for o, signal in enumerate(chain.outputs)
-        ]
-        parts.append((np.column_stack(readings), np.column_stack(drives), ages, 0 * ages + quiet))
+        traced = list(_traces(plant, kernel, np.arange(count), 2 * count * quiet))
+        if 2 * sum(len(numbers) for numbers, _ in traced) < count:
+            return None
+        for numbers, seen in traced:
+            ages = np.concatenate([np.arange(length) for length in seen.outcomes.steps])
+            columns = [_readings(s, seen.readings[:, i], ages) for i, s in enumerate(chain.inputs)]
+            readings, places = np.column_stack(columns), np.arange(len(ages))
+            levels = readings[places - (ages > 0)] if chain.every == 1 else readings
+            drives = np.column_stack(
+                [*map(_drives, chain.outputs, rig.outputs.values(), seen.actions.T)]
+            )
+            episodes = np.repeat(numbers, seen.outcomes.steps)
+            parts.append((readings, levels, drives, ages, episodes, np.full(len(ages), quiet)))
     return Runs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _traces(
+    plant: Plant, kernel: Kernel, numbers: Integers, first: int
+) -> Iterator[tuple[Integers, Trace]]:
+    """The equations need not hold this far from the description, so an episode may be left out."""
+    try:
+        yield numbers, trace(plant, kernel, TRAINING_SEEDS[0] + first + numbers)
+    except PlantError:
+        for half in np.array_split(numbers, 2) if len(numbers) > 1 else ():
+            yield from _traces(plant, kernel, half, first)
 
 
 def coarseness(sensor: Sensor) -> float:
@@ -145,27 +172,33 @@ def _drives(signal: Signal, actuator: Actuator, actions: Matrix) -> Matrix:
     return np.asarray(counts[:-1] - counts[-1])
 
 
-INNER, INNER_MEMORY, OUTPUTS, HOLD, AMPLITUDES = range(5)
+INNER, INNER_MEMORY, OUTPUTS, HOLD, STABLE, RANGES = range(6)
 
 
-def _excited(inner: Kernel, outputs: Sequence[Signal], share: float, hold: float) -> Kernel:
-    amplitudes = [2 * signal.half_width * share for signal in outputs]
-    header = [inner.code.address, inner.memory, len(outputs), hold]
-    data = np.concatenate([header, amplitudes, inner.data])
+def _excited(inner: Kernel, outputs: Sequence[Signal], stable: bool, hold: float) -> Kernel:
+    ranges = [number for signal in outputs for number in (signal.centre, signal.half_width)]
+    header = [inner.code.address, inner.memory, len(outputs), hold, stable]
+    data = np.concatenate([header, ranges, inner.data])
     return Kernel(_excite, data, inner.memory + 1 + 2 * len(outputs), (inner,))
 
 
 @CompiledKernel
 def _excite(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> int:
-    """Half of the episodes have no test signal. Levels last from a 30th of HOLD to all of it."""
+    """Half of the episodes have a test signal. On a stable plant, some have no controller."""
     outputs, own = int(data[OUTPUTS]), at(state, int(data[INNER_MEMORY]))
-    call(int(data[INNER]), at(data, AMPLITUDES + outputs), state, readings, drives)
+    call(int(data[INNER]), at(data, RANGES + 2 * outputs), state, readings, drives)
     own[0] = own[0] or uniform(state, -1.0, 1.0)
+    alone = data[STABLE] and own[0] > 0.6
+    size = own[0] * (2.0 if data[STABLE] else GENTLE_EXCITATION)
     for o in range(outputs if own[0] > 0 else 0):
-        level = at(own, 1 + 2 * o)
+        level, centre, half_width = (
+            at(own, 1 + 2 * o),
+            data[RANGES + 2 * o],
+            data[RANGES + 2 * o + 1],
+        )
         if level[1] <= 0:
-            level[0] = own[0] * data[AMPLITUDES + o] * uniform(state, -1.0, 1.0)
-            level[1] = data[HOLD] * 30.0 ** uniform(state, -1.0, 0.0)
+            level[0] = size * half_width * uniform(state, -1.0, 1.0)
+            level[1] = data[HOLD] * 30.0 ** uniform(state, -1.0, 0.5 if alone else 0.0)
         level[1] -= 1
-        drives[o] += level[0]
+        drives[o] = level[0] + (centre if alone else drives[o])
     return RUNNING

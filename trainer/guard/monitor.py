@@ -12,7 +12,8 @@ LEVEL, CHANGE, BEND = range(3)
 
 @dataclass(frozen=True)
 class Term:
-    """The drive that one reading, or one of its differences, calls for."""
+    """The drive that a reading, or one of its differences, calls for. A level is read one period
+    before the sample."""
 
     input: int
     order: int
@@ -49,6 +50,16 @@ class Cusum:
 
 
 @dataclass(frozen=True)
+class Flicker:
+    """While the drive is over `drive`, the reading never stays the same for over `samples`."""
+
+    samples: int
+    drive: float
+    probation: int = 0
+    """It is relied on only after so long without a rest of a quarter of that time."""
+
+
+@dataclass(frozen=True)
 class Monitor:
     """In a healthy rig, the terms and the offset add up to the lagged drive, within their spreads
     and the allowance of `balance`."""
@@ -67,5 +78,4 @@ class Monitor:
     """The first samples, in which too much effect, and too little, may come from earlier drives."""
     frozen: Cusum
     """On how far the lagged drive has moved while the reading has not changed at all."""
-    longest_still: int
-    """Unless zero, the reading of a driven rig never stays the same for this long."""
+    flickers: tuple[Flicker, ...]

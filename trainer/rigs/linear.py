@@ -20,6 +20,12 @@ class Linear:
     matrix: Matrix
     states: int
 
+    @property
+    def growth(self) -> float:
+        """The greatest real part of a pole of the first variant."""
+        poles = np.linalg.eigvals(self.matrix[0, : self.states, : self.states])
+        return float(poles.real.max(initial=-np.inf))
+
     def held(self, seconds: float | Vector) -> Matrix:
         """The matrix that gives x after u has been held for so long."""
         from scipy.linalg import expm
@@ -132,6 +138,4 @@ def is_stable(rig: Rig) -> bool:
     """Whether the plant is known to come to rest under any steady drive."""
     if rig.dynamics is None or rig.dynamics.function:
         return False
-    system = linear(rig, rig.dynamics)
-    poles = np.linalg.eigvals(system.matrix[0, : system.states, : system.states])
-    return bool(np.all(poles.real * rig.period < -1e-7))
+    return linear(rig, rig.dynamics).growth * rig.period < -1e-7

@@ -80,7 +80,7 @@ class Simulator:
     watched: tuple[Watched, ...]
     widening: float = 1.0
     """Parameters, loads and pushes are drawn from this many times their range, and clipped to it.
-    Above one, many are at their extremes."""
+    Above one, many are at their extremes, and with an odd seed each set point brings a load too."""
     _banks: dict[int, tuple[Matrix, float]] = field(default_factory=dict, init=False)
 
     @property

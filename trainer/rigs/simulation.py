@@ -283,10 +283,11 @@ def _begin_stretch(v: View, number: int) -> None:
             row = at(v.rows, WIDTH * a)
             place = clamp((uniform(v.state, 0.0, 1.0) - EDGES) / (1 - 2 * EDGES), 0.0, 1.0)
             v.cells[CELL * a + TARGET] = _rounded(row[LOW] + place * (row[HIGH] - row[LOW]), row)
-        return
+        if v.data[WIDENING] == 1 or v.state[0] % 2 == 0:
+            return
     for o in range(v.inputs, v.first_channel):
         v.cells[CELL * o + OFFSET] = v.rows[WIDTH * o + LOAD] * _draw(v)
-    for i in range(v.states):
+    for i in range(v.states if number else 0):
         v.now[i] += v.rows[WIDTH * (v.first_state + i) + PUSH] * _draw(v)
 
 
