@@ -67,10 +67,19 @@ class _Lowering(Stateful):
         gather = self.finished("gather", None)
         self.expect(unit)
         expect = self.finished("expect", self.monitor.every - 1)
-        self.balance()
-        balance = self.finished("balance", 0)
+        residual, allowance = self.sample()
+        later = []
+        if self.monitor.every > 2 and any(term.order == BEND for term in self.monitor.terms):
+            self.keep("residual", residual, "the effect that the drive does not explain")
+            self.keep("allowed", allowance, "how much of that a healthy rig may show")
+            later.append(self.finished("sample", 0))
+            residual, allowance = self.kept("residual"), self.kept("allowed")
+        self.balance(residual, allowance)
+        later.append(self.finished("balance", len(later)))
         self.frozen()
-        return gather, balance, self.finished("frozen", min(1, self.monitor.every - 1)), expect
+        # A step that is shared is shared with the shorter stage.
+        phase = max(min(len(later), self.monitor.every - 2), min(1, self.monitor.every - 1))
+        return gather, *later, self.finished("frozen", phase), expect
 
     def finished(self, stem: str, phase: int | None) -> Stage:
         block, self.b = self.b.block([]), Arithmetic(self.arguments)
@@ -226,11 +235,9 @@ class _Lowering(Stateful):
             b.wrap(change, -(turn // 2), turn) if signal.wraps and not signal.per_count else change
         )
 
-    def balance(self) -> None:
-        """A glitch passes the threshold at one sample, and takes itself back at the next."""
-        b, monitor, zero = self.b, self.monitor, self.b.const(0)
-        change, threshold = self.change(), math.ceil(monitor.balance.threshold * self.full)
-        shown, spreads = [], []
+    def sample(self) -> tuple[int, int]:
+        """The residual, and its allowance."""
+        b, monitor, change, shown, spreads = self.b, self.monitor, self.change(), [], []
         for term in (term for term in monitor.terms if term.order != LEVEL):
             x, reach, what = change, self.reach(term), "speed"
             if term.order == BEND:
@@ -239,14 +246,20 @@ class _Lowering(Stateful):
             b.note = f"The drive that this {what} takes"
             shown.append(self.scaled(what, x, term.gain * self.full, 0, (-reach, reach)))
             spreads.append(self.spread(term, shown[-1]))
-        residual = b.minus(reduce(b.plus, shown or [zero]), self.kept("expected"))
+        residual = b.minus(reduce(b.plus, shown or [b.const(0)]), self.kept("expected"))
         least = b.const(math.ceil(monitor.balance.allowance * self.full) + 1)
         spreads.append(self.kept("allowance") if "allowance" in self.numbers else least)
+        return residual, reduce(b.plus, spreads)
+
+    def balance(self, residual: int, allowance: int) -> None:
+        """A glitch passes the threshold at one sample, and takes itself back at the next."""
+        b, monitor, zero = self.b, self.monitor, self.b.const(0)
+        threshold = math.ceil(monitor.balance.threshold * self.full)
         most = max(min(HIGHEST - b.reach(residual), HALF), threshold + 1)
         self.declare("unexplained", -most, most, "the effect that nothing explains, summed")
         b.note = "Sum what a load and the plant's spread do not explain"
         before = self.kept("unexplained")
-        x = b.op("shrink", "left", [b.plus(before, residual), reduce(b.plus, spreads)])
+        x = b.op("shrink", "left", [b.plus(before, residual), allowance])
         x, (late, early) = b.limit(x, -most, most), monitor.warm_up
         b.note = "Just after init, an earlier drive may still be at work"
         age = self.kept("age")
