@@ -221,7 +221,7 @@ class _Lowering(Stateful):
 
         def multiplies(full: float) -> int:
             factors = (abs(_factor(gain * full, GAIN_ERROR)) for gain in gains)
-            return sum(np.count_nonzero(list(factor.to_bytes(8, "little"))) for factor in factors)
+            return sum(byte > 0 for factor in factors for byte in factor.to_bytes(8, "little"))
 
         return float(min(most * np.linspace(1, 0.7, 120), key=multiplies))
 

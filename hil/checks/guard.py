@@ -20,7 +20,8 @@ def guard_sequences(
 ) -> tuple[list[Integers], Integers]:
     """About `count` rows for `Device.guard`, and their results. A sequence ends once it has
     shown that its fault stays."""
-    guard, sequences, results = GuardReference(Reference(program)), [], []
+    guard, sequences = GuardReference(Reference(program)), []
+    results: list[list[int]] = []
     safe = [conversion(signal).rest for signal in program.outputs]
     while len(results) < count:
         rows, tripped = _sequence(program, random), 0
@@ -29,7 +30,7 @@ def guard_sequences(
             fault = guard.faults(np.tile(row[1:], (row[0], 1)))[-1]
             total = guard.slots @ (2 * np.arange(len(guard.slots)) + 1)
             outputs = safe if fault else row[1 + len(program.inputs) :]
-            results.append([*outputs, total.astype(np.int16), fault])
+            results.append([*outputs, int(total.astype(np.int16)), fault])
             if (tripped := tripped + bool(fault)) == 2 or length == LENGTH:
                 sequences.append(rows[:length])
                 break
@@ -40,7 +41,7 @@ def guard_on_chip(device: Device, sequences: list[Integers]) -> Integers:
     results = []
     for rows in sequences:
         device.reset()
-        results += map(device.guard, rows)
+        results += [device.guard(row) for row in rows]
     return np.array(results)
 
 

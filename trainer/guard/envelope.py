@@ -85,8 +85,9 @@ def narrowest(
             break
         x = solved.x
     assert best is not None
-    gains, (offset,), spreads, rest = np.split(best, [count, count + 1, 2 * count + 1])
-    return Envelope(gains, float(offset), spreads, *rest.tolist(), float(costs @ best))
+    offset, allowance, threshold = best[[count, -2, -1]].tolist()
+    spreads = best[count + 1 : -2]
+    return Envelope(best[:count], offset, spreads, allowance, threshold, float(costs @ best))
 
 
 def peaks(samples: Samples, envelope: Envelope) -> Vector:

@@ -161,7 +161,7 @@ def _readings(signal: Signal, values: Matrix, ages: Integers) -> Matrix:
         counts = np.unwrap(counts, period=round(2 * signal.half_width / abs(signal.resolution)))
     if signal.wraps or signal.per_count:
         return np.asarray(counts - counts[np.arange(len(ages)) - ages])
-    return np.asarray(counts.clip(*sorted(signal.count_range)))
+    return np.asarray(counts.clip(min(signal.count_range), max(signal.count_range)))
 
 
 def _drives(signal: Signal, actuator: Actuator, actions: Matrix) -> Matrix:

@@ -117,7 +117,8 @@ def step_sizes(rig: Rig, system: Linear, name: str, seconds: float) -> Vector:
     """The furthest that half of each output's range moves an input in that time."""
     times, each = _step_responses(rig, system, name)
     furthest = each[times <= max(seconds, times[0])].max(axis=0)
-    return np.bincount([output for output, _ in channels(rig)], furthest, len(rig.outputs))
+    outputs = [output for output, _ in channels(rig)]
+    return np.bincount(outputs, furthest, len(rig.outputs)).astype(np.float64)
 
 
 def _step_responses(rig: Rig, system: Linear, name: str) -> tuple[Vector, Matrix]:
