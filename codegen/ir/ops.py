@@ -150,6 +150,8 @@ class Watch(Record):
     """Those that should move it."""
     summary: str = ""
     """What trips it, for people."""
+    weak: bool = False
+    """Whether it allows so much that the firmware should run its stall check too."""
     every: int = Field(ge=1, le=WIDEST)
     slots: Many[Slot] = Field(max_length=MAX_SLOT_LENGTH)
     stages: Many[Stage] = Field(min_length=1, max_length=8)

@@ -43,6 +43,7 @@ def lower_monitor(chain: Chain, monitor: Monitor) -> Watch:
         input=monitor.input,
         outputs=outputs,
         summary=summary,
+        weak=monitor.weak,
         every=monitor.every,
         slots=tuple(lowering.slots.values()),
         stages=stages,

@@ -95,7 +95,7 @@ static uint16_t effort(uint8_t i, uint8_t o)
     const int32_t driven = distance(loop_now.applied[o], pins_safe[o]);
     const uint16_t drive =
         (uint16_t)(((changed < driven ? changed : driven) * actuators[o].sixteenths) >> 16);
-    if (is_saturated(o) && (!gauges[i].settles || drive > FULL - 3u)) {
+    if (is_saturated(o) && (!gauges[i].settles || drive > (RIG_CONTROLLED ? 3u : FULL - 3u))) {
         return STEP;
     }
     return drive < actuators[o].dead || drive < gauges[i].ignores ? 0 : (uint16_t)(drive * drive);

@@ -27,6 +27,8 @@ from inkloop.trainer.rigs.toml import located
 NO_MODEL = "00000000"
 PERIODS = 0.0005, 1000.0
 LOG_BYTES, REPLY_BYTES, STATUS_BYTES = 768, 200, 16
+CHECK_BYTES = 150
+"""What the guard and the stall check may take before the log gives way to them."""
 WATCH_SECONDS = 0.016
 
 
@@ -170,7 +172,7 @@ def application_project(
         "watches_features": bool(app.limits) or len(gauges) > len(app.sensors),
         "gauges": _table(gauges, gauges.values()),
         "hang_watches": math.ceil(app.hang / WATCH_SECONDS),
-        "log_bytes": LOG_BYTES,
+        "log_bytes": _log_bytes(app),
         "reply_bytes": REPLY_BYTES,
         "timer": options.timer,
         "set_points": [conversion(signal).rest for signal in app.set_points],
@@ -188,6 +190,12 @@ def application_project(
         **{f"src/{name}": text for name, text in sources.items()},
         **pin_files(wiring, folder, inputs=True),
     }
+
+
+def _log_bytes(app: Application) -> int:
+    checks = sum(2 * len(watch.slots) for watch in app.program.guard) if app.program else 0
+    checks += app.stall.ram_bytes if app.stall else 0
+    return max(LOG_BYTES - max(checks - CHECK_BYTES, 0), LOG_BYTES // 3)
 
 
 def _table(names: Iterable[str], rows: Iterable[Any]) -> list[tuple[str, dict[str, int]]]:

@@ -53,13 +53,18 @@ class StallCheck:
     gauges: dict[str, Gauge]
     actuators: tuple[Actuator, ...]
 
+    @property
+    def ram_bytes(self) -> int:
+        """About, on an AVR."""
+        return len(self.gauges) * (43 + 6 * len(self.actuators)) + 10 * len(self.actuators)
+
 
 def stall_check(
     wiring: Wiring, program: Program | None, features: Sequence[Signal]
 ) -> StallCheck | None:
-    """None if each tracked input has a monitor, and the user has set none of its keys."""
+    """None if each tracked input has a sound monitor, and the user has set none of its keys."""
     rig, wires = wiring.rig, wiring.wires.values()
-    monitored = {watch.input for watch in program.guard} if program else set()
+    monitored = {watch.input for watch in program.guard if not watch.weak} if program else set()
     followed = {i for i, name in enumerate(rig.inputs) if name in tracked(rig)}
     asked = wiring.options.stall or any(wire.watch or wire.progress for wire in wires)
     if wiring.options.guard and monitored and followed <= monitored and not asked:

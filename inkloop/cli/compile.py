@@ -17,7 +17,7 @@ from inkloop.cli.options import (
     Seed,
     TargetBoard,
 )
-from inkloop.reports.verdict_text import kept_line, verdict_lines
+from inkloop.reports.verdict_text import guard_lines, kept_line, verdict_lines
 
 if TYPE_CHECKING:
     from inkloop.api.compile import Compiled
@@ -57,6 +57,7 @@ def compile_(
         f"step takes at most {result.worst_cycles:,} {result.unit} on the {result.core}, "
         f"and about {result.flash_bytes:,} bytes of flash",
         f"{result.error_pct:.2g}% RMS from the learned policy; {judged}",
+        *(guard_lines(result.model.program) if result.control else ()),
         *(verdict_lines(result.control, result.miss) if result.control else ()),
         kept_line(result.path, output),
     )

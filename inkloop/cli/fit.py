@@ -10,7 +10,7 @@ from inkloop.base.options import split_numbers, split_pairs, split_spans
 from inkloop.base.shell import command_line
 from inkloop.cli.app import command, progress, show
 from inkloop.cli.options import Form, Json, MaxError, MaxFlash, NewModel, Seed, TargetBoard
-from inkloop.reports.verdict_text import kept_line, verdict_lines
+from inkloop.reports.verdict_text import guard_lines, kept_line, verdict_lines
 from inkloop.reports.wording import size
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ def fit(
         *(f"on a fault, {s.name} is {s.safe:g}" for s in result.model.chain.outputs if s.safe),
         None if result.return_mean is None else f"on {plant}: return {result.return_mean:.5g}",
         f"on {board}, in {result.form} form: {cost}",
+        *(guard_lines(result.model.program) if result.control else ()),
         *(verdict_lines(result.control, result.miss) if result.control else ()),
         kept_line(result.path, output),
         None if result.miss else f"next: {command_line('hil', output)}",

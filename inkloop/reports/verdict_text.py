@@ -78,7 +78,8 @@ def verdict_lines(control: "Comparison", miss: str | None) -> list[str]:
 
 def guard_lines(program: "Program") -> list[str]:
     """For a model of a described plant."""
-    lines = [f"guard: {one_line(watch.summary)}" for watch in program.guard]
+    weak = ". That is weak: it may miss a dead or stuck actuator"
+    lines = [f"guard: {one_line(watch.summary)}{weak * watch.weak}" for watch in program.guard]
     return lines or ["guard: it only latches a step's fault, and does not know the plant"]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inkloop.base.arrays import Flags, Integers, Matrix
+from inkloop.base.arrays import Flags, Integers, Matrix, Vector
 from inkloop.base.seeds import TRAINING_SEEDS
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
@@ -37,6 +37,8 @@ EPISODES, STEPS = (16, 300), 300_000
 """The fewest and the most episodes with each kind of sensor, and the steps that they may take."""
 GENTLE_EXCITATION = 0.5
 """The most that is added to the drive of a plant that is not stable, in halves of its range."""
+ORDINARY, OVERRANGE = 20, 0.03
+"""Episodes that show where readings usually go, and the share of a range by which they may pass."""
 UNKNOWN_COUNTS = 1024
 """A sensor whose counts are not stated may resolve no more than this many in its range."""
 
@@ -79,7 +81,7 @@ def healthy_runs(problem: ControlProblem, controller: FloatController, steps: fl
     count = int(np.clip(min(steps / 2, STEPS) / (STRETCHES * stretch), *EPISODES))
     stable = problem.point.system.growth * problem.settle < -1e-3
     kernel = _excited(control_kernel(controller), chain.outputs, stable, stretch / 3)
-    parts = []
+    parts, (low, high) = [], _usual_reach(problem, controller)
     for quiet in (True, False):
         simulator = replace(problem.simulator, rig=_extreme(rig, quiet), widening=WIDENING)
         simulator = replace(simulator, dynamics=simulator.rig.dynamics or simulator.dynamics)
@@ -96,8 +98,28 @@ def healthy_runs(problem: ControlProblem, controller: FloatController, steps: fl
                 [*map(_drives, chain.outputs, rig.outputs.values(), seen.actions.T)]
             )
             episodes = np.repeat(numbers, seen.outcomes.steps)
-            parts.append((readings, levels, drives, ages, episodes, np.full(len(ages), quiet)))
+            part = readings, levels, drives, ages, episodes, np.full(len(ages), quiet)
+            values = seen.readings[:, : len(chain.inputs)]
+            beyond = np.cumsum(np.any((values < low) | (values > high), axis=1))
+            parts.append([column[beyond == beyond[places - ages]] for column in part])
     return Runs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _usual_reach(problem: ControlProblem, controller: FloatController) -> tuple[Vector, Vector]:
+    """A run is followed no further than this. A reading that is pinned to the end of its range
+    answers to nothing, so the guard allows for that only if ordinary runs take it there."""
+    chain, kernel = controller.chain, control_kernel(controller)
+    ends = np.array([(signal.low, signal.high) for signal in chain.inputs]).T
+    extents = [
+        (episode.min(axis=0), episode.max(axis=0))
+        for _, seen in _traces(problem.training(chain.every), kernel, np.arange(ORDINARY), 0)
+        for episode in np.split(seen.readings[:, : len(ends.T)], seen.outcomes.steps.cumsum()[:-1])
+    ]
+    # A few of those runs may be lost as well.
+    lowest, highest = np.sort([ends, *extents], axis=0).transpose(1, 0, 2)
+    lost, margin = len(extents) // 5, OVERRANGE * (ends[1] - ends[0])
+    margin[[bool(signal.wraps or signal.per_count) for signal in chain.inputs]] = math.inf
+    return np.minimum(lowest[lost], ends[0]) - margin, np.maximum(highest[~lost], ends[1]) + margin
 
 
 def _traces(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 LEVEL, CHANGE, BEND = range(3)
 """How many times a reading is differenced."""
+WEAK = 0.4
 
 
 @dataclass(frozen=True)
@@ -79,3 +80,9 @@ class Monitor:
     frozen: Cusum
     """On how far the lagged drive has moved while the reading has not changed at all."""
     flickers: tuple[Flicker, ...]
+
+    @property
+    def weak(self) -> bool:
+        """Whether an actuator could die at half drive, and that pass for a load."""
+        own = any(term.input == self.input for term in self.terms)
+        return not own or self.balance.allowance > WEAK
