@@ -16,6 +16,8 @@ from inkloop.trainer.kernel import compiled
 ROUNDS, CUTS = 30, 24
 LARGEST_GAIN = 20.0
 """On columns that are scaled to about one, as the drive is."""
+MOST_ALLOWED = 0.3
+"""Without a bound, the cheapest envelope may be one that allows every drive and needs no model."""
 SPREADS = 0.1, 0.6
 """Of a gain. With more, a reading could explain its own jump."""
 
@@ -63,7 +65,7 @@ def narrowest(
     ]
     costs = np.r_[np.zeros(count + 1), prices, 1.0, 1 / horizon]
     bounds = [(-LARGEST_GAIN, LARGEST_GAIN)] * (count + 1) + [(0.0, LARGEST_GAIN)] * count
-    bounds += [(least, math.inf), (0.0, math.inf)]
+    bounds += [(least, max(least + 0.1, MOST_ALLOWED)), (0.0, math.inf)]
     x, best = np.r_[np.zeros(len(costs) - 2), least, 0.0], None
     for _ in range(ROUNDS):
         residual = columns @ x[: count + 1] - samples.drive

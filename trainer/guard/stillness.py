@@ -75,10 +75,14 @@ def flickers(balance: Balance, runs: Runs) -> tuple[Flicker, ...]:
         limit = max(STILLER * longest, samples(noise / 2) if noise > 2 * LEAST_NOISE else 0)
         settle = problem.settle / problem.rig.period / periods
         found.append(Flicker(limit, 0.0, 0 if quiet else math.ceil(max(2 * settle, limit))))
+    drive = np.abs(runs.drives[:, main] * sensed.weights[main])
+    saturated = SATURATED * float(drive.max())
     if noise > 2 * LEAST_NOISE:
-        reach = np.abs(runs.drives[:, main] * sensed.weights[main]).max()
         limit = max(samples(noise), math.ceil(2 * change / (1 - SATURATED)), 2)
-        found.append(Flicker(limit, SATURATED * float(reach)))
+        found.append(Flicker(limit, saturated))
+    elif growth > 1 and not found:
+        rests = _still(runs, sensed.input)[drive >= saturated].max()
+        found.append(Flicker(STILLER * (int(rests) + 2), saturated))
     return tuple(found)
 
 
