@@ -64,6 +64,7 @@ def main() -> None:
     add("--kinds", default=",".join(KINDS), metavar="A,B", help=", ".join(KINDS))
     add("--models", type=Path, default=ROOT / "build/guard", metavar="DIR", help="holds RIG.json")
     add("--retrain", action="store_true", help="replace the models in that folder")
+    add("--cycles", action="store_true", help="also check and time each guard on sim-uno")
     add("--seed", type=int, default=0, help="of the runs")
     add("--jobs", type=int, default=1, metavar="N", help="processes")
     add("--verbose", action="count", default=0, help="list failures; twice for more runs")
@@ -86,6 +87,9 @@ def main() -> None:
     _counts("Rig", {n: [r for r in results if r.rig == n] for n in names}, HEALTHY + BROKEN)
     _counts("Fault", {k: [r for r in results if r.kind == k] for k in kinds}, BROKEN)
     _reactions(results)
+    if options.cycles:
+        rows = Parallel(options.jobs)(delayed(_on_uno)(name, options.models) for name in names)
+        _table(("On an Uno", "Monitors", "Worst cycles", "Mismatches"), rows)
 
 
 def _trial(name: str, runs: int, kinds: list[str], options: argparse.Namespace) -> list[Result]:
@@ -115,6 +119,12 @@ def _model(rig: Rig, folder: Path, retrain: bool) -> Path:
             print(f"warning: {rig.path.stem} missed its goal", file=sys.stderr)
         key.write_text(digest)
     return model
+
+
+def _on_uno(name: str, folder: Path) -> tuple[object, ...]:
+    model = inkloop.load(folder / f"{name}.json").model
+    checked = inkloop.hil(model, "sim-uno", checks=["guard"])
+    return name, len(model.program.guard), checked.worst_guard_cycles, checked.mismatches
 
 
 def _counts(title: str, groups: dict[str, list[Result]], outcomes: tuple[Outcome, ...]) -> None:

@@ -68,7 +68,7 @@ def main() -> None:
             own = replay(identified(readings, drives, Path(folder)), readings, drives)
         example = replay(EXAMPLE, readings[:, :1], drives[:, :1])
         for plant, (false, frozen) in (("identified", own), ("the example", example)):
-            print(f"| {name} | {len(drives)} | {plant} | {false} | {frozen} |")
+            print(f"| {name} | {len(drives)} | {plant} | {false or 'none'} | {frozen} |")
 
 
 if __name__ == "__main__":
