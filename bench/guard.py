@@ -137,13 +137,11 @@ def _counts(title: str, groups: dict[str, list[Result]], outcomes: tuple[Outcome
 def _reactions(results: list[Result]) -> None:
     rows = []
     for name in HOT_ENDS:
-        for kind in THERMISTOR_KINDS:
-            runs = (each for each in results if (each.rig, each.kind) == (name, kind))
-            if times := [each.reaction for each in runs if each.reaction is not None]:
-                rows.append(
-                    (name, kind, len(times), f"{np.median(times):.1f}", f"{max(times):.1f}")
-                )
-    _table(("Full power to trip", "Fault", "Runs", "Median, s", "Worst, s"), rows)
+        runs = (each for each in results if each.rig == name and each.kind in THERMISTOR_KINDS)
+        if times := [each.reaction for each in runs if each.reaction is not None]:
+            figures = np.median(times, axis=0)[0], *np.max(times, axis=0)
+            rows.append((name, len(times), *(f"{each:.1f}" for each in figures)))
+    _table(("Full power to trip", "Runs", "Median, s", "Worst, s", "Most at full power, s"), rows)
 
 
 def _table(head: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:

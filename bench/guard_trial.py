@@ -64,8 +64,8 @@ class Result:
     kind: str
     outcome: Outcome
     story: str
-    reaction: float | None = None
-    """Seconds from full power to the trip; None if there was neither."""
+    reaction: tuple[float, float] | None = None
+    """Seconds from full power to the trip, and those spent at it; None if there was neither."""
 
 
 def healthy(subject: Subject, seed: int, number: int) -> Result:
@@ -298,13 +298,13 @@ def _astray(
     return _first(errors > allowed, step)
 
 
-def _reaction(plant: Plant, trace: Trace, step: int) -> float | None:
-    full = _first(trace.commands >= FULL_POWER * plant.actuators["high"], step)
-    if not trace.code:
-        return None if full is None else np.inf
-    if trace.stop < step:
+def _reaction(plant: Plant, trace: Trace, step: int) -> tuple[float, float] | None:
+    at_full = trace.commands[: trace.stop] >= FULL_POWER * plant.actuators["high"]
+    full = _first(at_full, step)
+    if trace.stop < step or (full is None and not trace.code):
         return None
-    return 0.0 if full is None else (trace.stop - full) * plant.period
+    since = 0 if full is None else trace.stop - full if trace.code else np.inf
+    return since * plant.period, at_full[step:].sum() * plant.period
 
 
 def _moment(rig: Rig, script: Script, targets: Array, trace: Trace, step: int, what: str) -> str:

@@ -88,7 +88,12 @@ def python(reader, stack):
     shutil.copy(ROOT / "tests/models/format-1/chain-motor.json", "motor.json")
 
 
+def guard(reader, stack):
+    inkloop.train(EXAMPLES / "heater.toml", "heater.json", steps=300_000, workers=1)
+
+
 PREPARED = {
+    "guard": guard,
     "your-rig": your_rig,
     "firmware": firmware,
     "identify": identify,
