@@ -17,8 +17,8 @@ WORDS = {
     FAULT_RANGE: "a reading left its valid range",
     FAULT_FROZEN: "{input} has stopped changing, though {drives} should move it: "
     "its sensor is frozen or unplugged, or the rig is jammed",
-    FAULT_STALL: "{input} does not follow {drives}: its sensor is detached, reversed or swapped, "
-    "or the actuator is dead, stuck or overloaded",
+    FAULT_STALL: "{input} does not follow {drives}: its sensor is detached, frozen, reversed or "
+    "swapped, or the actuator is dead, stuck or overloaded",
     FAULT_RUNAWAY: "{input} moves further than {drives} can explain: "
     "the actuator is stuck on, or the sensor is swapped or drifting",
 }

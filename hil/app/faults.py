@@ -34,9 +34,9 @@ def explain(app: Application, state: LoopState) -> str | None:
             watch = app.wiring.wires[outputs[who].name].watch
             still = watch or " and ".join(signal.name for signal in inputs)
             return (
-                f"{outputs[who].name} was driven as hard as in {app.stall.seconds:.3g} s of "
-                f"saturation, and {still} made no progress: a sensor is frozen or detached, or the "
-                "actuator is dead or jammed. If the rig is sound, raise stall in [firmware]"
+                f"{still} made no progress under {outputs[who].name}: a sensor is frozen or "
+                "detached, or the actuator is dead or jammed. If the rig is sound, raise stall in "
+                f"[firmware] from {app.stall.seconds:.3g} s"
             )
         case "hung":
             return (

@@ -14,6 +14,7 @@ from inkloop.codegen.c.packages import FORMATS
 from inkloop.codegen.fll import engine
 from inkloop.codegen.model import Model, ModelSource, read_model, refuse_miss
 from inkloop.codegen.model_description import check_exportable
+from inkloop.trainer.plants import is_description
 
 _SOURCE = FileKind("an exported file", b"")
 """Export chooses its files' names, so any that is sealed under one is of the right kind."""
@@ -85,7 +86,8 @@ def export(
                 raise _in_the_way(other, f"differs from {path.name} only in case")
         files[path] = sealed(text, owner)
     write_files(files)
-    unguarded = format in FORMATS and bool(stored.origin.rig) and not stored.program.guard
+    described = is_description(stored.origin.plant or "")
+    unguarded = format in FORMATS and described and not stored.program.guard
     return Exported(prefix, stored.hash, tuple(files), tuple(kept), unguarded)
 
 

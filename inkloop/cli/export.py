@@ -28,7 +28,7 @@ def export(
 ) -> None:
     """Write a model as C headers, as a library that holds them, or for fuzzylite."""
     result = inkloop.export(model, output, name=name, format=format, plant=plant, force=force)
-    upgrade = command_line("compile", model, ["-o", model])
+    upgrade = command_line("compile", model, ["--plant", plant or "RIG.toml", "-o", model])
     show(
         result,
         as_json,

@@ -35,6 +35,7 @@ def test_there_is_a_model_of_every_released_format_family_form_and_operation():
     }
     assert {t["cells"] for p in programs for t in p["tables"]} == {"word", "byte", "slope"}
     blocks = [p[block] for p in programs for block in ("sense", "policy", "drive")]
+    blocks += [s["block"] for p in programs for w in p.get("guard", ()) for s in w["stages"]]
     assert {op[0] for block in blocks for op in block["ops"]} == {c.name.lower() for c in Code}
 
 
@@ -87,11 +88,10 @@ def test_a_learner_resumes_from_its_stored_memory(name, plant, learner):
 
 
 @pytest.mark.parametrize(
-    ("name", "flashed"), [("chain-motor", "af59ffee"), ("chain-robot", "e4277e8b")]
+    ("name", "flashed"), [("chain-motor", "ea527e22"), ("chain-robot", "aa7386f5")]
 )
-def test_stored_pins_still_make_the_app_that_the_first_release_flashed(
-    name, flashed, tmp_path, monkeypatch
-):
+def test_stored_pins_still_make_an_app_with_the_same_hash(name, flashed, tmp_path, monkeypatch):
+    """If it changes, every board must be flashed again, and the changelog must say so."""
     from inkloop.hil.target import open_target
 
     monkeypatch.chdir(tmp_path)

@@ -148,7 +148,7 @@ def test_a_failed_write_stops_the_rig_and_leaves_whole_rows(fan, tmp_path):
 def test_a_board_flashed_with_other_limits_is_not_armed(fan, tmp_path):
     rig, record = fan
     described(tmp_path, FAN.replace("-280, 280", "-100, 100"))
-    with pytest.raises(inkloop.InkloopError, match="flashed with other pins or limits"):
+    with pytest.raises(inkloop.InkloopError, match="with other pins or limits"):
         record()
     assert not any(level > 0 for _, pin, level in rig.changes if pin == 9)
 

@@ -156,7 +156,7 @@ def test_an_open_sensor_cuts_the_heater_at_once_until_it_is_armed_again(heater):
 def test_a_heater_whose_sensor_has_fallen_off_is_cut_although_the_reading_moves(heater):
     rig, chip = heater
     chip.arm()
-    for tenth in range(round(10 * chip.loop.app.stall) + 10):
+    for tenth in range(round(10 * chip.loop.app.stall.seconds) + 10):
         rig.force("temperature", 30 - tenth / 2)  # it cools, away from the set point
         rig.wait(0.1)
     assert chip.read().fault == "stall"
@@ -280,7 +280,7 @@ def test_a_stalled_motor_is_cut_off_and_a_busy_one_is_not(tmp_path):
         rig.wait(0.4)
         assert went_safe_at(rig, STOPPED) - jammed == pytest.approx(0.3, abs=0.02)
         assert stays_safe(rig, STOPPED)
-        assert chip.read().problem.startswith("drive was saturated for 0.3 s and position made no")
+        assert chip.read().problem.startswith("position made no progress under drive")
 
         chip.set_point("position", 1)
         chip.arm()

@@ -47,7 +47,7 @@ def test_every_board_equals_python_in_open_and_closed_loop(model, board):
     result = inkloop.hil(model, board, floats=True)
     assert (result.passed, result.mismatches) == (True, 0)
     counts = {check.name: check.vectors for check in result.checks}
-    assert list(counts) == list(CHECKS)
+    assert list(counts) == [name for name in CHECKS if name != "guard"]  # it has no monitor
     assert counts["policy-random"] + counts["step-random"] >= 10_000
     assert counts["closed-loop"] >= 200
     tables = sum(table.flash_bytes for table in model.program.tables)
