@@ -126,7 +126,7 @@ def _same(rig: Rig, other: Rig) -> bool:
 
 
 def _hardware(rig: Rig) -> object:
-    inputs = [(n, i.range, i.counts, i.per_count, i.valid) for n, i in rig.inputs.items()]
+    inputs = [(n, i.range, i.counts, i.per_count, i.home, i.valid) for n, i in rig.inputs.items()]
     outputs = [(n, o.range, o.counts, o.safe, o.slew) for n, o in rig.outputs.items()]
     return rig.pins, rig.firmware, rig.goal.limits, inputs, outputs
 

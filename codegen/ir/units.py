@@ -72,7 +72,9 @@ def valid_counts(signal: Signal) -> tuple[int, int]:
     """The counts that its valid readings round to. An encoder's are counted from its start."""
     scale = conversion(signal)
     origin, gain = np.float32(scale.origin), np.float32(scale.gain)
-    if signal.wraps and not signal.per_count:
+    if signal.per_count:
+        origin = np.float32(signal.home)
+    elif signal.wraps:
         origin, gain = np.float32(signal.low), np.float32(1 / signal.resolution)
     with np.errstate(over="ignore"):
         ends = (np.array(signal.valid or (-math.inf, math.inf), np.float32) - origin) * gain

@@ -155,13 +155,13 @@ class _Lowering(Stateful):
             self.changes[name] = self.since_decision(change, name)
         low, high = -ROOM, ROOM
         if signal.wraps:
-            low = round(min(signal.low / signal.per_count, signal.high / signal.per_count))
+            low = round(min(signal.to_counts(signal.low), signal.to_counts(signal.high)))
             high = low + _turn(signal) - 1
-        slot = self.slot("position", low, high, f"the counts that {name} has moved")
+        slot = self.slot("position", min(low, 0), max(high, 0), f"the counts that {name} has moved")
         x = b.plus(self.recall(slot), change)
         x = b.wrap(x, low, _turn(signal)) if signal.wraps else b.limit(x, low, high)
         self.store(slot, x)
-        return Quantity(x, signal.per_count)
+        return Quantity(x, signal.per_count, signal.home)
 
     def since_decision(self, change: int, name: str) -> int:
         """The position cannot show this: it may have gone round, or have met its bound."""
@@ -181,8 +181,8 @@ class _Lowering(Stateful):
             return self.complementary(feature)
         if feature.kind == "rate":
             return self.filtered(self.rate(feature.of), feature)
-        sources = {"error": self.error, "previous": self.previous, "set_point": self.set_point}
-        sources["travel"] = self.travel
+        sources = {"travel": self.travel, "previous": self.previous, "set_point": self.set_point}
+        sources["error"] = lambda name: self.error(name, target=feature.target)
         sources["feedforward"] = lambda name: self.models[name].drive
         q = sources.get(feature.kind, self.values.__getitem__)(feature.of)
         return self.filtered(b.clamped(q, signal.low, signal.high), feature)
@@ -200,7 +200,7 @@ class _Lowering(Stateful):
         self.store(slot, first := b.choose(begun, self.recall(slot), q.register))
         return self.error(name, replace(q, register=first))
 
-    def error(self, name: str, value: Quantity | None = None) -> Quantity:
+    def error(self, name: str, value: Quantity | None = None, target: float = 0.0) -> Quantity:
         b, q, signal = self.b, value or self.values[name], self.signals[name]
         if name in self.models and value is None:
             wanted, rest = self.models[name].reference, 0.0
@@ -209,8 +209,8 @@ class _Lowering(Stateful):
             q = b.refined(q, set_point.unit)
             wanted, rest = b.converted(set_point, q.unit, q.offset, -ROOM, ROOM), 0.0
         else:
-            zero = round(q.place(0.0))
-            wanted, rest = b.const(zero), -q.offset - zero * q.unit
+            counts = round(q.place(target))
+            wanted, rest = b.const(counts), target - q.offset - counts * q.unit
         x = b.minus(wanted, q.register)
         if signal.wraps:
             turn = round((signal.high - signal.low) / abs(q.unit))

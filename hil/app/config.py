@@ -214,13 +214,14 @@ def _require_enough(wiring: Wiring) -> None:
 
 
 def _turns_for_ever(rig: Rig, name: str) -> bool:
-    """Whether it is an encoder whose position is asked for nothing, as on a conveyor."""
-    return bool(rig.inputs[name].per_count) and name not in {*tracked(rig), *rig.set_points}
+    """Whether it wraps, or is an encoder whose position is asked for nothing, as on a conveyor."""
+    sensor = rig.inputs[name]
+    return sensor.wraps or bool(sensor.per_count and name not in {*tracked(rig), *rig.set_points})
 
 
 def _sensor(wiring: Wiring, signal: Signal) -> Sensor:
     """The goal's limits narrow what is valid."""
-    valid = signal.valid or (-math.inf, math.inf)
+    valid = (not signal.spins and signal.valid) or (-math.inf, math.inf)
     limit = wiring.rig.goal.limits.get(signal.name, valid)
     span = max(valid[0], limit[0]), min(valid[1], limit[1])
     if signal.per_count and min(-span[0], span[1]) > WIDEST * abs(signal.per_count):

@@ -53,6 +53,8 @@ class Feature(Record):
     """For `integral`: the output whose saturation holds it."""
     band: float | None = Field(default=None, gt=0)
     """For `integral`: what it takes in is first clamped to this, either side of zero."""
+    target: Coefficient = 0.0
+    """For `error`: what it is measured from, if `of` has no set point."""
 
 
 class Drive(Record):
@@ -275,9 +277,10 @@ def _model_text(chain: Chain, model: ReferenceModel) -> str:
 def _feature_text(chain: Chain, feature: Feature) -> str:
     of, tracked = feature.of, any(signal.name == feature.of for signal in chain.set_points)
     target = "reference" if any(model.of == of for model in chain.models) else "set point"
+    constant = f"{feature.target:g} less" if feature.target else "minus"
     text = {
         "value": of,
-        "error": f"the {target} less {of}" if tracked else f"minus {of}",
+        "error": f"the {target} less {of}" if tracked else f"{constant} {of}",
         "rate": f"the rate of {of}",
         "integral": f"the integral of {of}",
         "complementary": f"the integral of {feature.gyro}, drawn to {feature.scale:g} × {of}",

@@ -32,8 +32,8 @@ from inkloop.trainer.kernel import (
 VALUE, ERROR, RATE, INTEGRAL, COMPLEMENTARY, PREVIOUS, SET_POINT, FEEDFORWARD, TRAVEL = range(9)
 # The data: a header, a row for each input, feature, output and model, and then the policy's own.
 POLICY, MEMORY, PERIOD, INPUTS, FEATURES, OUTPUTS, MODELS, HOLDS, HEADER = range(9)
-LOW, HIGH, TURN, ENCODER, VALID_LOW, VALID_HIGH = range(6)
-KIND, SOURCE, OTHER, SHARE, SCALE, INTAKE, FOLLOWS = range(3, 10)
+LOW, HIGH, TURN, ENCODER, VALID_LOW, VALID_HIGH, HOME = range(7)
+KIND, SOURCE, OTHER, SHARE, SCALE, INTAKE, FOLLOWS, CONSTANT = range(3, 11)
 SAFE, KEPT, STEEP, BAND, SLEW = range(2, 7)
 SENSOR, ACTUATOR, TARGET, DAMPING, STIFFNESS, GAIN, DELAY, BIAS, MIDDLE = range(9)
 ERROR_GAIN, RATE_GAIN, FASTEST, OVERDRIVE, SMOOTHING, WIDTH = range(9, 15)
@@ -61,7 +61,7 @@ def chained(chain: Chain, policy: Kernel) -> Kernel:
     One call is one decision: the steps that only hold the outputs are left out.
     """
     inputs = [
-        (s.low, s.high, s.wraps * (s.high - s.low), bool(s.per_count), *(s.valid or _ANY))
+        (s.low, s.high, s.wraps * (s.high - s.low), bool(s.per_count), *(s.valid or _ANY), s.home)
         for s in chain.inputs
     ]
     names = [s.name for s in (*chain.inputs, *chain.features)]
@@ -80,7 +80,7 @@ def chained(chain: Chain, policy: Kernel) -> Kernel:
         links = kind, sources.index(feature.of), other
         numbers = chain.share(feature), feature.scale, feature.band or math.inf
         follows = modelled.index(feature.of) if feature.of in modelled else -1
-        features.append((signal.low, signal.high, 0, *links, *numbers, follows))
+        features.append((signal.low, signal.high, 0, *links, *numbers, follows, feature.target))
     outputs, period = [], chain.interval
     for s, drive in zip(chain.outputs, chain.drives or [Drive()] * len(driven), strict=True):
         lost, slew = drive.dead_band / max(-s.low, s.high), (drive.slew or math.inf) * period
@@ -147,7 +147,8 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
         row, cell = at(rows, WIDTH * i), at(cells, CELL * i)
         if row[ENCODER]:
             change = flags[ZEROED] * (readings[i] - cell[HELD])
-            x, cell[HELD] = wrap(cell[NOW] + change, row[LOW], row[TURN]), readings[i]
+            x = cell[NOW] + change if flags[ZEROED] else row[HOME]
+            x, cell[HELD] = wrap(x, row[LOW], row[TURN]), readings[i]
         else:
             x = wrap(readings[i], row[LOW], row[TURN])
             change = wrap(clamp(x, row[LOW], row[HIGH]) - cell[NOW], -row[TURN] / 2, row[TURN])
@@ -193,7 +194,7 @@ def _step(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> 
                     cell[FIRST] if flags[BEGUN] else clamp(x, origin[LOW], origin[HIGH])
                 )
             if kind in (ERROR, TRAVEL):
-                target = set_points[other] if other >= 0 else 0.0
+                target = set_points[other] if other >= 0 else row[CONSTANT]
                 if row[FOLLOWS] >= 0 and kind == ERROR:
                     target = owns[MODEL_STATE * int(row[FOLLOWS]) + REFERENCE]
                 x = wrap(target - x, -origin[TURN] / 2, origin[TURN])

@@ -33,7 +33,8 @@ class Signal(Record):
     wraps: bool = False
     """Whether the range is one turn of a circle, so that `high` is the same place as `low`."""
     per_count: float | None = None
-    """Marks an encoder. Only changes of its low 16 bits matter, and its first reading is zero."""
+    """Marks an encoder. Only changes of its low 16 bits matter, and its first reading is `home`."""
+    home: float = 0.0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,12 +55,28 @@ class Signal(Record):
             raise ValueError(f"{self.safe_at:g} is outside the range; choose a value within it")
         if self.discrete and (self.wraps or self.per_count is not None or self.safe % 1):
             raise ValueError("a discrete signal has whole values, and neither wraps nor counts")
+        if self.home and self.per_count is None:
+            raise ValueError("home is where an encoder starts; give per_count too, or remove it")
         if self.per_count is not None:
-            if self.counts or not self.low <= 0 <= self.high:
-                raise ValueError("an encoder starts at zero; give it a range about zero, no counts")
+            if self.counts or not (self.low <= self.home <= self.high or self._home_wraps):
+                raise ValueError(
+                    f"an encoder starts at its home, {self.home:g}; give it a range that holds "
+                    "that, and no counts"
+                )
             if not 2 <= (self.high - self.low) / (abs(self.per_count) or 1e-99) <= 2**28:
                 raise ValueError("an encoder's range must hold from 2 to 2^28 counts")
         return self
+
+    @property
+    def _home_wraps(self) -> bool:
+        """3.1416 is as good as 3.14159."""
+        return self.wraps and abs(self.home - self.centre) < 1.01 * self.half_width
+
+    @property
+    def spins(self) -> bool:
+        """Whether it is an angle that is valid all the way round."""
+        low, high = self.valid or (self.low, self.high)
+        return self.wraps and high - low >= 1.999 * self.half_width
 
     @property
     def centre(self) -> float:
@@ -101,7 +118,7 @@ class Signal(Record):
 
     def to_counts(self, value: float) -> float:
         """Not rounded, nor clamped. An encoder's are counted from where it started."""
-        origin, first = (0.0, 0) if self.per_count else (self.low, self.count_range[0])
+        origin, first = (self.home, 0) if self.per_count else (self.low, self.count_range[0])
         return first + (value - origin) / self.resolution
 
     def to_units(self, counts: float) -> float:

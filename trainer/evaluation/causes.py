@@ -85,11 +85,11 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
         ), False
     unheld = [part for part in parts if not part.is_held]
     sensor = problem.rig.inputs.get(signal.name)
-    blind = sensor and sensor.per_count and abs(signal.start) > signal.tolerance
+    blind = sensor and sensor.per_count and abs(signal.start - sensor.home) > signal.tolerance
     if blind and signal.set_point is None:
         return (
             f"the encoder of {signal.name} reads zero at the start, where it is "
-            f"{_amount(signal.start, signal)}; change its start in [dynamics], "
+            f"{_amount(signal.start, signal)}; change its start in [dynamics], give it a home, "
             "or give it a set point"
         ), False
     if name := _too_coarse(plant, problem, unheld or parts):

@@ -15,8 +15,10 @@ USUAL_SETTLE, LEAST_SETTLE, MOST_SETTLE = 100, 20, 10_000_000
 
 
 def tracked(rig: Rig) -> dict[str, float]:
-    """What should follow its set point or stay at zero, with weights."""
-    return rig.goal.track or dict.fromkeys(rig.set_points or list(rig.inputs)[:1], 1.0)
+    """What should follow its set point, reach its target or stay at zero, with weights."""
+    goal = rig.goal
+    usual = rig.set_points or (() if goal.target or goal.cost else list(rig.inputs)[:1])
+    return dict.fromkeys(goal.target, 1.0) | (goal.track or dict.fromkeys(usual, 1.0))
 
 
 def rough_settle(rig: Rig) -> float:
@@ -141,16 +143,20 @@ def _feature(
         check_name("set point", of, rig.set_points, *place)
     if kind == "complementary" and spec.gyro is None:
         raise RigError("is missing; name the input that measures its rate", *place, "gyro")
-    large = scales.get(of, source.half_width)
+    large, target = scales.get(of, source.half_width), rig.goal.target.get(of, 0.0)
+    furthest = max(target - source.low, source.high - target)
+    furthest = source.half_width if source.wraps else furthest
     reach = {
-        "error": 2 * large if of in rig.set_points else max(-source.low, source.high),
+        "error": 2 * large if of in rig.set_points else furthest,
         "travel": 2 * source.half_width,
         "rate": 8 * large / settle,
         "integral": (spec.band or max(-source.low, source.high) / 8) * settle,
         "complementary": abs(spec.scale) * max(-source.low, source.high),
     }.get(kind)
     span = (source.low, source.high) if kind != "set_point" else rig.set_points[of].range
-    if reach is not None:
+    if kind == "error" and source.wraps and of not in rig.set_points:
+        span = -furthest, furthest
+    elif reach is not None:
         span = -float(f"{reach:.3g}"), float(f"{reach:.3g}")
     low, high = spec.range or span
     unit = {"rate": f"{source.unit or 1}/s", "integral": f"{source.unit} s".strip()}
@@ -169,6 +175,7 @@ def _feature(
         gyro=spec.gyro,
         scale=spec.scale,
         band=spec.band,
+        target=target if kind == "error" else 0.0,
         output=(spec.output or output) if kind == "integral" else None,
     )
 
@@ -178,9 +185,9 @@ def set_point_signal(source: Signal, set_point: SetPoint) -> Signal:
     if not source.low <= set_point.range[0] < set_point.range[1] <= source.high:
         cause = f"must lie within [{source.low:g}, {source.high:g}], the range of {source.name}"
         raise RigError(cause, "set_points", source.name, "range")
-    if source.per_count and max(map(abs, set_point.range)) > INT16[1] * abs(source.per_count):
+    if source.per_count and max(abs(source.to_counts(end)) for end in set_point.range) > INT16[1]:
         source = Signal(name=source.name, unit=source.unit, low=source.low, high=source.high)
-    origin, first = (0.0, 0) if source.per_count else (source.low, source.count_range[0])
+    origin, first = (source.home, 0) if source.per_count else (source.low, source.count_range[0])
     ends = [round(source.to_counts(end)) for end in set_point.range]
     counts = min(ends[0], INT16[1]), min(ends[1], INT16[1])
     if counts[0] == counts[1]:

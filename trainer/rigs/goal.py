@@ -7,7 +7,7 @@ from inkloop.base.arrays import Vector
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.rigs.features import tracked
 from inkloop.trainer.rigs.operating_point import Truth
-from inkloop.trainer.rigs.schema import ANY_SIGNAL, Rig, check_name
+from inkloop.trainer.rigs.schema import ANY_SIGNAL, Rig, RigError, check_name
 
 TOLERANCE = 0.02
 """Of the set points' range, or of half of the largest step if that is more."""
@@ -60,11 +60,12 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     )
     signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
     for name in dict.fromkeys([*weights, *rig.goal.limits, *rig.inputs]):
-        place = "goal", "track" if name in weights else "limits"
+        key = "target" if name in rig.goal.target else "track" if name in weights else "limits"
+        place, target = ("goal", key), rig.goal.target.get(name, 0.0)
         truth = find_truth(rig, chain, name, len(start) - len(rig.inputs), *place)
         signal, sensor = signals.get(name), rig.inputs.get(name)
         number = list(rig.set_points).index(name) if name in rig.set_points else None
-        targets = rig.set_points[name].range if number is not None else (0.0, 0.0)
+        targets = rig.set_points[name].range if number is not None else (target, target)
         first, far, blur, bias, turn = float(start[truth.place]), UNLIMITED, 0.0, 0.0, 0.0
         if sensor and signal:
             count = max(abs(signal.resolution), sensor.resolution)
@@ -77,10 +78,12 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
         relative = (
             sensor and sensor.per_count and not turn and (number is not None or name not in weights)
         )
-        first = 0.0 if truth.is_rate or relative else first
+        if sensor and sensor.per_count and not relative and name in weights:
+            _check_home(rig, name, first, turn)
+        first = 0.0 if truth.is_rate else sensor.home if sensor and relative else first
         limits = rig.goal.limits.get(name, far)
         scale = max(targets[1] - targets[0], *(abs(end - first) for end in targets))
-        if number is None:
+        if number is None and (key != "target" or scale <= 10 * blur):
             span = 2 * signal.half_width if signal else limits[1] - limits[0]
             scale = max(scale, span / 2 if math.isfinite(span) else 1.0)
         scale = max(min(scale, turn / 2 or math.inf), 10 * blur)
@@ -110,6 +113,16 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
             )
         )
     return tuple(found)
+
+
+def _check_home(rig: Rig, name: str, start: float, turn: float) -> None:
+    """A target means nothing if the encoder and the equations count from different places."""
+    sensor = rig.inputs[name]
+    apart = math.remainder(start - sensor.home, turn) if turn else start - sensor.home
+    stated = turn or sensor.home or name in rig.goal.target
+    if stated and abs(apart) > TOLERANCE * (sensor.range[1] - sensor.range[0]):
+        cause = f"it reads {sensor.home:g} when it is armed, but starts at {start:g} in [dynamics]"
+        raise RigError(f"{cause}; write home = {start:g}", "inputs", name)
 
 
 def find_truth(rig: Rig, chain: Chain, name: str, states: int, *place: str) -> Truth:

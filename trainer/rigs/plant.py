@@ -215,7 +215,8 @@ class Simulator:
         step = max(sensor.resolution, abs(signal.resolution) if signal.counts or encoder else 0)
         turn = (signal.wraps and not encoder) * (signal.high - signal.low)
         grid = 0.0 if encoder else signal.low, step, sensor.rest
-        return *(signal.valid or UNLIMITED), *grid, sensor.noise, sensor.bias, turn, encoder
+        valid = UNLIMITED if signal.spins else signal.valid or UNLIMITED
+        return *valid, *grid, sensor.noise, sensor.bias, turn, encoder, signal.home
 
     def _output(self, signal: Signal, chain: Chain) -> Sequence[float]:
         actuator, speed = self.rig.outputs[signal.name], Truth(0)
@@ -232,7 +233,7 @@ class Simulator:
         set_point = 0 if signal.set_point is None else first_set_point + signal.set_point
         found = signal.truth.place, signal.truth.is_rate, set_point, signal.weight, signal.scale
         held = signal.turn, signal.tolerance, signal.ripple, signal.start
-        return *signal.limits, *found, *held, *signal.margins, *signal.bounds
+        return *signal.limits, *found, *held, *signal.margins, *signal.bounds, signal.targets[0]
 
 
 def largest_load(actuator: Actuator) -> float:

@@ -67,6 +67,8 @@ class Sensor(Section):
     valid: Span | None = None
     wraps: bool = False
     per_count: Number | None = None
+    home: Number = 0.0
+    """An encoder's position when the controller starts."""
     rest: Number = 0.0
     """With linear dynamics, what it reads while every output is at its own `rest`."""
     noise: Size = 0.0
@@ -79,7 +81,7 @@ class Sensor(Section):
     lag: Size = 0.0
 
     def signal(self, name: str) -> Signal:
-        shared = self.model_dump(include={"unit", "counts", "valid", "wraps", "per_count"})
+        shared = self.model_dump(include={"unit", "counts", "valid", "wraps", "per_count", "home"})
         signal = Signal(name=name, low=self.range[0], high=self.range[1], **shared)
         origin = struct.unpack("f", struct.pack("f", signal.centre))[0]
         # Readings are converted from their safe value, which float32 must then hold exactly.
@@ -179,6 +181,8 @@ class Goal(Section):
     track: dict[str, Positive] = Field(default_factory=dict)
     """What should follow its set point, or stay at zero, with weights. By default, whatever has
     a set point. A name, or a list of names, gives each a weight of one."""
+    target: dict[str, Number] = Field(default_factory=dict)
+    """Constants to reach. Each is tracked."""
     tolerance: dict[str, Positive] = Field(default_factory=dict)
     """How near to its target a tracked signal must stay, in its own unit. A bare number is filed
     under ANY_SIGNAL."""
@@ -190,6 +194,9 @@ class Goal(Section):
     """The weight of moving the outputs, against that of the error."""
     limits: dict[str, Span] = Field(default_factory=dict)
     """Leaving one of these fails the episode."""
+    cost: str | None = None
+    """`FILE.py:NAME`. It takes any of the states, inputs, outputs, set points and parameters, by
+    name, and returns what a step costs. Training then lowers that."""
 
     @field_validator("tolerance", mode="before")
     @classmethod
@@ -343,6 +350,8 @@ class Rig(Section):
                     raise RigError(f"{name} is also an output; rename one of them", table, name)
         for name in self.set_points:
             check_name("input or feature", name, [*self.inputs, *self.features], "set_points")
+        for name in self.goal.target.keys() & self.set_points.keys():
+            raise RigError("has a set point too; remove one of them", "goal", "target", name)
         for table, ends in (("inputs", self.inputs), ("outputs", self.outputs)):
             for name, end in ends.items():
                 self._check_delay(end.delay, table, name)

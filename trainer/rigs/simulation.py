@@ -52,14 +52,14 @@ LIMIT, INVALID, UNSETTLED, OSCILLATING, CHATTERING, LATE, CAUSES = range(1, 8)
 (SLOPE, MEASURE, SUBSTEPS, PERIOD, STRETCH, HORIZON, SETTLE, OVERSHOOT, EFFORT) = range(9)
 (DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE, WIDENING) = range(9, 18)
 (INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(18, 25)
-WIDTH = 15
+WIDTH = 17
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
-NOISE, BIAS, TURN, ENCODER = range(5, 9)
+NOISE, BIAS, TURN, ENCODER, HOME = range(5, 10)
 SAFE, LOAD, AGAINST, CHANGING, IDLE, RAMP, SWITCHED = range(5, 12)
 SOURCE = PUSH = 2
 WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, RIPPLE, START = range(2, 11)
-NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH = range(11, 15)
+NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH, CONSTANT, BRISK = range(11, 17)
 # A variant: a cell for each input, output and channel, then the dynamics' parameters.
 KEEP, MEAN, DELAY, DEAD_BAND, FRICTION = range(5)
 CELL = 6
@@ -194,11 +194,12 @@ def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
             cost += MARGIN_COST * min(inside * inside, 1.0)
         if g >= data[TRACKED]:
             continue
-        target = v.cells[CELL * int(row[SET_POINT]) + TARGET] if row[SET_POINT] else 0.0
+        target = v.cells[CELL * int(row[SET_POINT]) + TARGET] if row[SET_POINT] else row[CONSTANT]
         error = wrap(target - x, -row[CIRCLE] / 2, row[CIRCLE])
         truths[2 * g], truths[2 * g + 1], size = error, x, abs(error)
         if age == 1:
-            cell[DIRECTION] = np.sign(error) if row[SET_POINT] and number % 2 == 0 else 0.0
+            stepped = row[SET_POINT] or (row[CONSTANT] and not (number or row[CIRCLE]))
+            cell[DIRECTION] = np.sign(error) if stepped and number % 2 == 0 else 0.0
             cell[ALLOWED] = data[OVERSHOOT] * size + row[BAND] / 2
         charged = size + OVERSHOOT_COST * max(-error * cell[DIRECTION] - cell[ALLOWED], 0.0)
         if age > data[SETTLE]:
@@ -263,7 +264,7 @@ def _sense(v: View, clock: int, out: Pointer) -> int:
         cell[LAGGED] = ring[clock & v.ring - 1] = x
         x = _delayed(ring, v.ring - 1, clock, varied[DELAY]) + cell[OFFSET] - cell[ZERO]
         x = _rounded(x + row[NOISE] * normal(v.state) if row[NOISE] else x, row)
-        out[i] = wrap(x, row[ORIGIN], row[TURN])
+        out[i] = wrap(x + row[HOME], row[ORIGIN], row[TURN])
         if not (invalid or row[LOW] <= out[i] <= row[HIGH]):
             invalid = INVALID + CAUSES * i
     for i in range(v.states + v.inputs):
