@@ -30,9 +30,9 @@ def plant_origin(plant: Plant) -> dict[str, Any]:
     kept: dict[str, Any] = {"plant": plant.name, "fingerprint": plant.fingerprint}
     if plant.problem is None:
         return kept
-    rig, path, functions = plant.problem.rig, Path(plant.name), plant.problem.simulator.functions
+    rig, path = plant.problem.rig, Path(plant.name)
     wiring(rig, plant.name)  # A mistake is cheaper before training than after.
-    kept["code"] = functions.sources if functions else {}
+    kept["code"] = plant.problem.simulator.sources
     return kept | {"rig": rig.content, "path": str(path.parent.resolve() / path.name)}
 
 

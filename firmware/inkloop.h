@@ -327,6 +327,11 @@ INKLOOP_INLINE int inkloop_size(int x)
     return x < 0 ? -x : x;
 }
 
+INKLOOP_INLINE int inkloop_median(int x, int a, int b)
+{
+    return a < b ? (x < a ? a : x > b ? b : x) : (x < b ? b : x > a ? a : x);
+}
+
 /* x moved towards zero, but not past it. */
 INKLOOP_INLINE int inkloop_shrink(int x, int by)
 {

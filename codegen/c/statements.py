@@ -38,6 +38,7 @@ _PLAIN = {
     "pick": "{0} <= {3} ? {1} : {2}",
     "size": "inkloop_size({0})",
     "shrink": "inkloop_shrink({0}, {1})",
+    "median": "inkloop_median({0}, {1}, {2})",
     "split": "inkloop_split({0}, {1})",
     "gather": "inkloop_gather({0}, {1}, {2})",
     "mean": "inkloop_mean({0})",

@@ -20,7 +20,7 @@ WORDS = {
     FAULT_STALL: "{input} does not follow {drives}: its sensor is detached, frozen, reversed or "
     "swapped, or the actuator is dead, stuck or overloaded",
     FAULT_RUNAWAY: "{input} moves further than {drives} can explain: "
-    "the actuator is stuck on, or the sensor is swapped or drifting",
+    "the actuator is stuck on, or the sensor is frozen, swapped or drifting",
 }
 
 

@@ -1,9 +1,11 @@
 """The Python reference of the guard."""
 
+from copy import deepcopy
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inkloop.base.arrays import Integers
+from inkloop.base.arrays import Integers, Matrix
 from inkloop.codegen.ir.interpreter import clamp, execute, pack
 from inkloop.codegen.ir.ops import FAULT_NAN, HIGHEST, LOWEST
 from inkloop.codegen.ir.reference import CONVERSION, ENTRY, Reference, as_words, to_count
@@ -40,11 +42,12 @@ class GuardReference:
         floats = [number for signal in signals for number in vars(conversion(signal)).values()]
         self._data = np.concatenate([np.array(words, dtype=np.int64).view(np.float64), floats])
         self._state = np.zeros(size, np.int64)
+        self._checker: Reference | None = None
 
     def reset(self) -> None:
         """Of the reference too."""
         self._reference.reset()
-        self._state[:] = 0
+        self._state[:], self._checker = 0, None
 
     @property
     def slots(self) -> Integers:
@@ -53,12 +56,26 @@ class GuardReference:
 
     def faults(self, rows: ArrayLike, *, in_units: bool = False) -> Integers:
         """What `guard`, or `guard_float`, returns for each row in turn."""
+        return self._faults(rows, self._reference, in_units)
+
+    def replay(self, rows: Matrix) -> Integers:
+        """As if a step had come before each row, in units, whatever steps were really taken."""
+        self._checker = checker = self._checker or Reference(self._reference.program)
+        width = len(checker.program.inputs)
+        invalid = deepcopy(checker).steps_float(rows[:, :width])[0]
+        first = int(np.argmax(np.append(invalid, 1) > 0))
+        before = self._faults(rows[:first], checker, True)
+        checker.steps_float(rows[: first + 1, :width])
+        self._reference.latch(checker.latch())
+        return np.append(before, np.full(len(rows) - first, checker.latch()))
+
+    def _faults(self, rows: ArrayLike, steps: Reference, in_units: bool) -> Integers:
         given = np.ascontiguousarray(rows, dtype=np.float64)
-        faults = np.full(len(given), self._reference.latch(), np.int64)
+        faults = np.full(len(given), steps.latch(), np.int64)
         if len(given) and not faults[0]:
             self._state[:CALLS] = len(given), in_units
             ENTRY(_run.address)(*(a.ctypes.data for a in (self._data, self._state, given, faults)))
-            self._reference.latch(int(faults[-1]))
+            steps.latch(int(faults[-1]))
         return faults
 
 

@@ -131,6 +131,8 @@ def _chain(code: int, a: int, b: int, c: int, r: Words) -> int:
         x = abs(r[a])
     elif code == Code.SHRINK:
         x = r[a] - clamp(r[a], -r[b], r[b])
+    elif code == Code.MEDIAN:
+        x = clamp(r[a], min(r[b], r[c]), max(r[b], r[c]))
     elif code == Code.SIGN:
         x = clamp(r[a], -1, 1)
     else:

@@ -89,6 +89,7 @@ class Code(IntEnum):
     SIZE = auto()
     SHRINK = auto()
     TRIP = auto()
+    MEDIAN = auto()
 
 
 class Op(NamedTuple):

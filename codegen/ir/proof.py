@@ -235,6 +235,10 @@ def _shrink(_: Prover, x: Range, by: Range) -> list[Range]:
     return _value(min(x.low + by.low, 0), max(x.high - by.low, 0))
 
 
+def _median(_: Prover, *each: Range) -> list[Range]:
+    return _value(sorted(x.low for x in each)[1], sorted(x.high for x in each)[1])
+
+
 def _trip(_: Prover, x: Range, before: Range, low: int, high: int, *faults: int) -> list[Range]:
     _need(LOWEST <= low <= high <= HIGHEST, "its bounds are out of order or range")
     return [x]
@@ -306,6 +310,7 @@ _RULES: dict[str, tuple[str, int, Callable[..., list[Range]]]] = {
     "wrap": ("n", 2, _wrap),
     "size": ("v", 0, lambda _, x: _value(0, max(-x.low, x.high))),
     "shrink": ("vv", 0, _shrink),
+    "median": ("vvv", 0, _median),
     "trip": ("vv", 4, _trip),
     "sign": ("n", 0, lambda _, x: _value(-1, 1)),
     "choose": ("nnn", 0, lambda _, test, a, b: _number(*a[1:], *b[1:])),

@@ -139,7 +139,9 @@ static void follow_input(uint8_t i)
             inputs[i].drives[o] = first ? pins_safe[o] : loop_now.applied[o];
         }
         const uint16_t asked = effort(i, o);
-        const uint32_t before = first || moved || !asked ? 0 : inputs[i].efforts[o];
+        /* A test signal often passes through zero, and that is no answer. */
+        const uint8_t afresh = first || moved || (RIG_CONTROLLED && !asked);
+        const uint32_t before = afresh ? 0 : inputs[i].efforts[o];
         inputs[i].efforts[o] = before > PATIENCE ? before : before + asked;
     }
     if (gauges[i].tracked) {

@@ -1,7 +1,9 @@
 """Why the control loop stopped, and what to do about it."""
 
+import numpy as np
+
 from inkloop.codegen.ir.faults import cause_text
-from inkloop.hil.app.client import LoopState
+from inkloop.hil.app.client import LoopState, Rows
 from inkloop.hil.app.config import Application
 
 
@@ -53,3 +55,12 @@ def explain(app: Application, state: LoopState) -> str | None:
         case "wiring":
             return "an encoder is on a pin that cannot interrupt; choose another in [pins]"
     return state.fault
+
+
+def silent_sensors(app: Application, rows: Rows) -> str | None:
+    """A gentle test signal may never add up to a stall, but it should change some reading."""
+    long = app.stall and not app.program and len(rows.ticks) > 2 * app.stall.steps
+    if not long or np.ptp(rows.inputs, axis=0).any() or not np.ptp(rows.applied, axis=0).any():
+        return None
+    names = " and ".join(signal.name for signal in app.wiring.inputs)
+    return f"{names} never changed by one count; check the wiring, or widen --excite"

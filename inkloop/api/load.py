@@ -78,15 +78,15 @@ class Controller:
             logged = given[0].ndim == 2 and given[0].shape[1] == widths[0]
             count = len(given[0]) if logged else 1
             rows = np.hstack([p.reshape(count, n) for p, n in zip(given, widths, strict=True)])
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             reads, drives = self._names
             raise InkloopError(
                 f"guard takes a number for each of {reads}, and then for each of {drives}; "
                 "or as many rows of each"
             ) from None
-        faults = self._guard.faults(rows, in_units=True)
         if logged:
-            return faults
+            return self._guard.replay(rows)
+        faults = self._guard.faults(rows, in_units=True)
         if faults[0] and isinstance(outputs, list):
             outputs[:] = self.safe.tolist()
         elif faults[0] and isinstance(outputs, np.ndarray) and outputs.flags.writeable:

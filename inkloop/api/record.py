@@ -13,7 +13,7 @@ from inkloop.codegen.model import ModelSource
 from inkloop.hil.app.client import ArmRequest, Loop, LoopState
 from inkloop.hil.app.connection import open_loop
 from inkloop.hil.app.excitation import recording_request
-from inkloop.hil.app.faults import explain
+from inkloop.hil.app.faults import explain, silent_sensors
 from inkloop.hil.app.log import (
     LogFile,
     check_line,
@@ -91,10 +91,13 @@ def record(
     # A step that met a bad reading may never have reached the controller.
     checked = max(len(rows.ticks) - (state.fault == "range"), 0) if app.program else 0
     wrong, first = mismatches(app.program, rows, checked) if app.program else (0, None)
-    if not (state.fault or wrong or interrupted):
+    fault, problem = state.fault, explain(app, state) or first
+    if not fault and (unanswered := silent_sensors(app, rows)):
+        fault, problem = "stall", unanswered
+    if not (fault or wrong or interrupted):
         file.finish()
     return Recorded(
-        passed=not (state.fault or wrong),
+        passed=not (fault or wrong),
         path=file.path,
         time_column=clock,
         port=rig.port,
@@ -103,8 +106,8 @@ def record(
         seconds=round((len(rows.ticks) + state.overruns) * app.period, 6),
         overruns=state.overruns,
         longest_step_s=state.longest_microseconds / 1e6,
-        fault=state.fault,
-        problem=explain(app, state) or first,
+        fault=fault,
+        problem=problem,
         interrupted=interrupted,
         vectors=checked,
         mismatches=wrong,

@@ -26,6 +26,8 @@ WIDER, HIGHER, SPARE_STEPS = 1.06, 1.3, 3
 """Margins beyond the worst healthy run: on allowances, on thresholds, and in the sensor's steps."""
 UNSTABLE = 1.3, 2.0
 """More margin on the first two, for a plant that falls if the guard trips."""
+MISFIT, FLOOR = 0.3, 0.4
+"""How much worse than the best a form may fit, and the share of its main gain that it must keep."""
 CHOOSING = 0.2
 """The share of the episodes on which forms are compared."""
 
@@ -40,7 +42,10 @@ class Balance:
     terms: tuple[Term, ...]
     lag: Lag
     signs: Vector
-    """Of each term's gain, and then of the other outputs'."""
+    """Of each term's gain, and then of the other outputs'. A term's own `gain` is the least that
+    it may be given."""
+    misfit: float
+    """The share of the drive's variance that least squares left."""
 
     @cached_property
     def warm_up(self) -> tuple[int, int]:
@@ -50,14 +55,18 @@ class Balance:
             _drives(self.sensed, self.runs),
         )
         one_sided = drives.min() >= 0 and np.all(self.signs[len(self.terms) :] <= 0)
-        return order + self.lag.memory, order + self.lag.memory * (not one_sided)
+        first = order + 1  # The first reading may be a wrong one.
+        return max(order + self.lag.memory, first), max(
+            order + self.lag.memory * (not one_sided), first
+        )
 
     @cached_property
     def samples(self) -> Samples:
         ages, lag, drives = self.runs.ages, self.lag, _drives(self.sensed, self.runs)
         main, *others = (lagged(x, ages, lag.delay, lag.share) for x in drives.T)
         columns = np.column_stack([_columns(self.runs, self.terms), *others])
-        return Samples(columns, main, (ages >= self.warm_up[0], ages >= self.warm_up[1]))
+        clear = self.sensed.ages(self.runs)
+        return Samples(columns, main, (clear >= self.warm_up[0], clear >= self.warm_up[1]))
 
     @cached_property
     def envelope(self) -> Envelope:
@@ -66,9 +75,9 @@ class Balance:
         own = np.arange(len(self.signs)) < len(self.terms)
         brisk = np.resize([0.1 * bool(term.order) for term in self.terms], len(own))
         prices = np.maximum(np.abs(self.samples.columns).mean(axis=0) * 0.65, brisk)
-        return narrowest(
-            self.samples, self.signs * own, prices * own, self.horizon, self.sensed.load * LOADS
-        )
+        floors = np.resize([term.gain * term.reach for term in self.terms], len(own)) * own
+        least = self.sensed.load * LOADS
+        return narrowest(self.samples, self.signs * own, floors, prices * own, self.horizon, least)
 
     @property
     def horizon(self) -> float:
@@ -91,13 +100,17 @@ class Balance:
 
     @property
     def spare(self) -> float:
-        return float(SPARE_STEPS * self.sensed.per_step(self.fitted).sum())
+        """For a sensor's steps, and for a level that moves far within one period."""
+        levels = (t for t in self.fitted if (t.input, t.order) == (self.sensed.input, LEVEL))
+        change = _measured(Term(self.sensed.input, CHANGE, 0, 0.0, 0.0, 0.0), self.runs).reach
+        late = sum(abs(term.gain) for term in levels) * change / self.every
+        return float(SPARE_STEPS * self.sensed.per_step(self.fitted).sum() + late)
 
     @cached_property
     def cost(self) -> float:
-        """A fault is seen only after the lag, and must show at two samples."""
+        """A fault is seen only after the lag, and at a sample."""
         sensed, extra = self.sensed, self.spare + (HIGHER - 1) * self.envelope.threshold
-        late = (self.lag.memory / 3 + 1.5) / 2 * self.every / sensed.leeway
+        late = (self.lag.memory / 3 + 1.0) / 2 * self.every / sensed.leeway
         cycles = CROWDED.get(self.every * sensed.chain.every, 1.0) ** (
             len(sensed.chain.inputs) == 1
         )
@@ -110,7 +123,9 @@ class Balance:
         tail = worst[-1] - worst[-1 - len(worst) // 50]
         wider, higher = UNSTABLE if self.sensed.growth > 1 else (1.0, 1.0)
         threshold = HIGHER * worst[-1] + tail / 2 + self.spare
-        return Cusum(wider * WIDER * self.envelope.allowance, float(higher * threshold))
+        loads = LOADS * np.abs(self.drives / self.sensed.weights) @ self.sensed.loads
+        allowance = max(self.envelope.allowance, float(loads))
+        return Cusum(wider * WIDER * allowance, float(higher * threshold))
 
 
 def best_balance(sensed: Sensed, runs: Runs) -> Balance:
@@ -122,7 +137,8 @@ def best_balance(sensed: Sensed, runs: Runs) -> Balance:
         for sampled in [few.sampled(every)]
         for order in (CHANGE, BEND)
     ]
-    best = min(forms, key=lambda form: form.cost)
+    closest = min(form.misfit for form in forms)
+    best = min((f for f in forms if f.misfit < closest + MISFIT), key=lambda form: form.cost)
     for _ in range(2):
         best = min(
             [best, *(replace(best, lag=lag) for lag in _near(best.lag))], key=lambda form: form.cost
@@ -131,7 +147,7 @@ def best_balance(sensed: Sensed, runs: Runs) -> Balance:
         kept = [(t.input, t.order) != (term.input, term.order) for t in best.terms]
         terms = tuple(t for t, keep in zip(best.terms, kept, strict=True) if keep)
         fewer = replace(best, terms=terms, signs=np.delete(best.signs, kept.index(False)))
-        if any(t.input == sensed.input for t in terms) and fewer.cost < WORTH * best.cost:
+        if any(t.gain for t in terms) and fewer.cost < WORTH * best.cost:
             best = fewer
     most = runs.where(runs.episodes % 3 > 0).sampled(best.every)
     return replace(best, runs=most, terms=tuple(_measured(term, most) for term in best.terms))
@@ -157,6 +173,7 @@ def _form(sensed: Sensed, every: int, runs: Runs, order: int) -> Balance:
     """The input's own level and differences, and the levels of the nearest others."""
     inputs, start = sensed.chain.inputs, sensed.problem.simulator.nominal.start
     others = [i for i, s in enumerate(inputs) if not (i == sensed.input or s.wraps or s.per_count)]
+    others = [i for i in others if not any(sensed.saturations[i].ends)]
     others = sorted(others, key=lambda i: abs(i - sensed.input))[:MOST_NEIGHBOURS]
     own = [(sensed.input, n) for n in range(sensed.signal.wraps, order + 1)]
     terms = []
@@ -166,16 +183,23 @@ def _form(sensed: Sensed, every: int, runs: Runs, order: int) -> Balance:
         # An encoder that runs on has no place to come back to.
         if n or not inputs[i].per_count or term.reach < INT16[1] / 4:
             terms.append(term)
-    lag, gains = _least_squares(sensed, runs, tuple(terms), sensed.quick / every)
-    return Balance(sensed, every, runs, tuple(terms), lag, np.where(gains < 0, -1.0, 1.0))
+    misfit, lag, gains = _least_squares(sensed, runs, tuple(terms), sensed.quick / every)
+    # Left alone, the linear program may learn what the controller does in place of the plant.
+    effects = np.abs(gains[: len(terms)]) * _columns(runs, tuple(terms)).std(axis=0)
+    main = int(np.argmax(effects * [term.input == sensed.input for term in terms]))
+    terms[main] = replace(terms[main], gain=FLOOR * gains[main] / terms[main].reach)
+    return Balance(sensed, every, runs, tuple(terms), lag, np.where(gains < 0, -1.0, 1.0), misfit)
 
 
 def _least_squares(
     sensed: Sensed, runs: Runs, terms: tuple[Term, ...], quick: float
-) -> tuple[Lag, Vector]:
-    """The lag that fits best before any load, and the gains that go with it."""
+) -> tuple[float, Lag, Vector]:
+    """The misfit of the lag that fits best before any load, that lag, and the gains."""
     runs = runs.where((runs.ages < runs.ages.max() / 4) & runs.quiet & (runs.episodes % 2 == 0))
     ages, smoothing, drives = runs.ages, 1 / (1 + quick / 4), _drives(sensed, runs)
+
+    clear = sensed.ages(runs) >= np.minimum(ages, quick)
+    clear |= not clear[ages > quick].any()
 
     def smoothed(table: Matrix, lag: Lag) -> list[Vector]:
         return [lagged(lagged(x, ages, lag.delay, lag.share), ages, 0, smoothing) for x in table.T]
@@ -184,13 +208,13 @@ def _least_squares(
 
     def fit(lag: Lag) -> tuple[float, Lag, Vector]:
         drive, *others = smoothed(drives, lag)
-        table = np.array([*given, *others])
+        table, drive = np.array([*given, *others])[:, clear], drive[clear]
         gains = np.linalg.lstsq(table @ table.T, table @ drive)[0]
         return np.var(gains @ table - drive) / (np.var(drive) or 1.0), lag, gains[1:]
 
     times = product(range(MOST_DELAY + 1), np.r_[0, np.geomspace(0.25, max(quick, 1), 7)].tolist())
     lags = [_lag(delay, time) for delay, time in times if delay + time <= max(quick, 1)]
-    return min(map(fit, lags), key=lambda each: each[0])[1:]
+    return min(map(fit, lags), key=lambda each: each[0])
 
 
 def _lag(delay: int, time: float) -> Lag:
@@ -214,8 +238,8 @@ def _measured(term: Term, runs: Runs) -> Term:
 
 def _column(runs: Runs, term: Term) -> Vector:
     if term.order == LEVEL:
-        return np.asarray(runs.levels[:, term.input] - term.origin)
-    differences = np.diff(runs.readings[:, term.input], term.order, prepend=[0] * term.order)
+        return np.asarray(runs.steady[:, term.input] - term.origin)
+    differences = np.diff(runs.steady[:, term.input], term.order, prepend=[0] * term.order)
     return np.asarray(differences * (runs.ages >= term.order))
 
 

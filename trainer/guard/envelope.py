@@ -46,11 +46,12 @@ class Envelope:
 
 
 def narrowest(
-    samples: Samples, signs: Vector, prices: Vector, horizon: float, least: float
+    samples: Samples, signs: Vector, floors: Vector, prices: Vector, horizon: float, least: float
 ) -> Envelope:
     """`signs` are those of the gains. A column whose sign is zero is a drive, and has no spread.
 
-    `prices` are what each spread costs, beside one for the allowance, which is at least `least`.
+    A gain is no nearer zero than its floor. `prices` are what each spread costs, beside one for the
+    allowance, which is at least `least`.
     """
     from scipy.optimize import linprog
 
@@ -64,9 +65,11 @@ def narrowest(
         for side, ratio in zip((1, -1), SPREADS, strict=True)
     ]
     costs = np.r_[np.zeros(count + 1), prices, 1.0, 1 / horizon]
-    bounds = [(-LARGEST_GAIN, LARGEST_GAIN)] * (count + 1) + [(0.0, LARGEST_GAIN)] * count
+    floors = np.append(floors.clip(-LARGEST_GAIN, LARGEST_GAIN), 0.0)
+    bounds = [(x if x > 0 else -LARGEST_GAIN, x if x < 0 else LARGEST_GAIN) for x in floors]
+    bounds += [(0.0, LARGEST_GAIN)] * count
     bounds += [(least, max(least + 0.1, MOST_ALLOWED)), (0.0, math.inf)]
-    x, best = np.r_[np.zeros(len(costs) - 2), least, 0.0], None
+    x, best = np.r_[floors, SPREADS[0] * np.abs(floors[:-1]), least, 0.0], None
     for _ in range(ROUNDS):
         residual = columns @ x[: count + 1] - samples.drive
         allowed, worst = sizes @ x[count + 1 : -1], 0.0

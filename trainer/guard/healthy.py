@@ -8,9 +8,11 @@ import numpy as np
 
 from inkloop.base.arrays import Flags, Integers, Matrix, Vector
 from inkloop.base.seeds import TRAINING_SEEDS
+from inkloop.trainer.controller.chain_kernel import clamp
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.controller.signals import Signal
+from inkloop.trainer.guard.saturation import Saturation, saturation
 from inkloop.trainer.kernel import (
     RUNNING,
     CompiledKernel,
@@ -18,6 +20,7 @@ from inkloop.trainer.kernel import (
     Pointer,
     at,
     call,
+    compiled,
     uniform,
 )
 from inkloop.trainer.plants.errors import PlantError
@@ -38,7 +41,7 @@ EPISODES, STEPS = (16, 300), 300_000
 GENTLE_EXCITATION = 0.5
 """The most that is added to the drive of a plant that is not stable, in halves of its range."""
 ORDINARY, OVERRANGE = 20, 0.03
-"""Episodes that show where readings usually go, and the share of a range by which they may pass."""
+"""Episodes that show where readings usually go, and by what share they may pass their range."""
 UNKNOWN_COUNTS = 1024
 """A sensor whose counts are not stated may resolve no more than this many in its range."""
 
@@ -49,10 +52,12 @@ class Runs:
 
     readings: Matrix
     """In counts. They do not wrap."""
-    levels: Matrix
-    """The readings of one period before."""
+    steady: Matrix
+    """The readings of one period before; once sampled, the median of those, the readings, and the
+    last such median. One wrong reading cannot move that."""
     drives: Matrix
-    """In counts beyond the dead band, from the safe value."""
+    """In counts beyond the dead band, from the safe value. The median is a period late, and so
+    are these."""
     ages: Integers
     """The steps since the episode began."""
     episodes: Integers
@@ -68,25 +73,42 @@ class Runs:
         kept = np.flatnonzero(self.ages % every == 0)
         before, runs = np.cumsum(self.drives, axis=0) - self.drives, self.where(kept)
         means = np.diff(before[kept], axis=0, prepend=0) / every * (runs.ages[:, None] > 0)
-        return replace(runs, drives=means, ages=runs.ages // every)
+        steady = np.empty_like(runs.readings)
+        _medians(runs.readings, runs.steady, runs.ages, steady)
+        return replace(runs, steady=steady, drives=means, ages=runs.ages // every)
 
 
-def healthy_runs(problem: ControlProblem, controller: FloatController, steps: float) -> Runs | None:
+@compiled
+def _medians(readings: Matrix, earlier: Matrix, ages: Integers, out: Matrix) -> None:
+    for k in range(len(ages)):
+        for i in range(readings.shape[1]):
+            x, before = readings[k, i], earlier[k, i]
+            out[k, i] = clamp(out[k - 1, i], min(x, before), max(x, before)) if ages[k] else x
+
+
+def healthy_runs(
+    problem: ControlProblem, controller: FloatController, ends: Sequence[Saturation], steps: float
+) -> Runs | None:
     """Under the controller, with test signals added in some episodes, as `record` adds them.
 
     None if the user's equations fail in most of them.
     """
     rig, chain = problem.rig, controller.chain
     stretch = math.ceil(TRAINING_STRETCH * problem.settle / chain.interval)
-    count = int(np.clip(min(steps / 2, STEPS) / (STRETCHES * stretch), *EPISODES))
-    stable = problem.point.system.growth * problem.settle < -1e-3
+    growth = problem.point.system.growth
+    stable = growth * problem.settle < -1e-3
+    # A loop can settle long before the plant's slowest mode has.
+    longer = math.ceil(
+        np.clip(-2 / growth / chain.interval, stretch, 3 * stretch) if stable else stretch
+    )
     kernel = _excited(control_kernel(controller), chain.outputs, stable, stretch / 3)
-    parts, (low, high) = [], _usual_reach(problem, controller)
-    for quiet in (True, False):
+    parts, (low, high) = [], np.transpose([*map(_followed, chain.inputs, ends)])
+    for quiet, length in ((True, stretch), (False, longer)):
+        count = int(np.clip(min(steps / 2, STEPS) / (STRETCHES * length), *EPISODES))
         simulator = replace(problem.simulator, rig=_extreme(rig, quiet), widening=WIDENING)
         simulator = replace(simulator, dynamics=simulator.rig.dynamics or simulator.dynamics)
-        plant = simulator.plant(Schedule(chain.every, stretch))
-        traced = list(_traces(plant, kernel, np.arange(count), 2 * count * quiet))
+        plant = simulator.plant(Schedule(chain.every, length))
+        traced = list(_traces(plant, kernel, np.arange(count), 2 * EPISODES[1] * quiet))
         if 2 * sum(len(numbers) for numbers, _ in traced) < count:
             return None
         for numbers, seen in traced:
@@ -97,6 +119,8 @@ def healthy_runs(problem: ControlProblem, controller: FloatController, steps: fl
             drives = np.column_stack(
                 [*map(_drives, chain.outputs, rig.outputs.values(), seen.actions.T)]
             )
+            if chain.every == 1:
+                drives = drives[places - 1] * (ages[:, None] > 0)
             episodes = np.repeat(numbers, seen.outcomes.steps)
             part = readings, levels, drives, ages, episodes, np.full(len(ages), quiet)
             values = seen.readings[:, : len(chain.inputs)]
@@ -105,21 +129,21 @@ def healthy_runs(problem: ControlProblem, controller: FloatController, steps: fl
     return Runs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _usual_reach(problem: ControlProblem, controller: FloatController) -> tuple[Vector, Vector]:
-    """A run is followed no further than this. A reading that is pinned to the end of its range
-    answers to nothing, so the guard allows for that only if ordinary runs take it there."""
+def saturations(problem: ControlProblem, controller: FloatController) -> list[Saturation]:
     chain, kernel = controller.chain, control_kernel(controller)
-    ends = np.array([(signal.low, signal.high) for signal in chain.inputs]).T
-    extents = [
-        (episode.min(axis=0), episode.max(axis=0))
+    episodes = [
+        episode
         for _, seen in _traces(problem.training(chain.every), kernel, np.arange(ORDINARY), 0)
-        for episode in np.split(seen.readings[:, : len(ends.T)], seen.outcomes.steps.cumsum()[:-1])
+        for episode in np.split(seen.readings, seen.outcomes.steps.cumsum()[:-1])
     ]
-    # A few of those runs may be lost as well.
-    lowest, highest = np.sort([ends, *extents], axis=0).transpose(1, 0, 2)
-    lost, margin = len(extents) // 5, OVERRANGE * (ends[1] - ends[0])
-    margin[[bool(signal.wraps or signal.per_count) for signal in chain.inputs]] = math.inf
-    return np.minimum(lowest[lost], ends[0]) - margin, np.maximum(highest[~lost], ends[1]) + margin
+    return [saturation(s, [rows[:, i] for rows in episodes]) for i, s in enumerate(chain.inputs)]
+
+
+def _followed(signal: Signal, saturated: Saturation) -> Vector:
+    """A run is lost once a reading is beyond these."""
+    endless = np.logical_or(saturated.ends, bool(signal.wraps or signal.per_count))
+    margins = np.where(endless, math.inf, OVERRANGE * 2 * signal.half_width)
+    return np.array([signal.low - margins[0], signal.high + margins[1]])
 
 
 def _traces(

@@ -13,8 +13,7 @@ WEAK = 0.4
 
 @dataclass(frozen=True)
 class Term:
-    """The drive that a reading, or one of its differences, calls for. A level is read one period
-    before the sample."""
+    """The drive that a reading, or one of its differences, calls for."""
 
     input: int
     order: int
@@ -80,6 +79,10 @@ class Monitor:
     frozen: Cusum
     """On how far the lagged drive has moved while the reading has not changed at all."""
     flickers: tuple[Flicker, ...]
+    ends: tuple[int, ...]
+    """Counts at which the sensor is saturated. There, the other tests start again."""
+    longest_pinned: int
+    """The samples for which it may stay there while it is driven."""
 
     @property
     def weak(self) -> bool:

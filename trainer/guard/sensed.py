@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from inkloop.base.arrays import Vector
+from inkloop.base.arrays import Integers, Vector
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.signals import Signal
-from inkloop.trainer.guard.healthy import coarseness
+from inkloop.trainer.guard.healthy import Runs, coarseness
 from inkloop.trainer.guard.monitor import BEND, Term
+from inkloop.trainer.guard.saturation import Saturation, run_lengths
 from inkloop.trainer.rigs.features import dead_time
 from inkloop.trainer.rigs.linear import response_time, step_sizes
 from inkloop.trainer.rigs.plant import largest_load
@@ -30,6 +31,8 @@ class Sensed:
     problem: ControlProblem
     chain: Chain
     input: int
+    saturations: tuple[Saturation, ...]
+    """Of every input."""
 
     @property
     def signal(self) -> Signal:
@@ -82,16 +85,27 @@ class Sensed:
         ends = [np.array(s.count_range) - s.to_counts(s.safe) for s in self.chain.outputs]
         return np.array([math.copysign(1 / np.ptp(each), each.sum()) for each in ends])
 
+    @cached_property
+    def loads(self) -> Vector:
+        """Each output's, as a share of its range."""
+        return np.array(
+            [largest_load(a) / np.ptp(a.range) for a in self.problem.rig.outputs.values()]
+        )
+
     @property
     def load(self) -> float:
-        """The strongest output's, as a share of its range."""
-        actuator = list(self.problem.rig.outputs.values())[self.outputs[0]]
-        return largest_load(actuator) / (actuator.range[1] - actuator.range[0])
+        """The strongest output's."""
+        return float(self.loads[self.outputs[0]])
 
     @cached_property
     def growth(self) -> float:
         """Of the plant's least stable mode, over a settling time."""
         return self.problem.point.system.growth * self.problem.settle
+
+    def ages(self, runs: Runs) -> Integers:
+        """The samples since the run began, or since the reading left the end of its range."""
+        pinned = self.saturations[self.input].pins(self.signal, runs.steady[:, self.input])
+        return np.minimum(runs.ages, np.maximum(run_lengths(~pinned) - 1, 0))
 
     def per_step(self, terms: tuple[Term, ...]) -> Vector:
         """The drive that one of its steps stands for, in its level and in each difference."""

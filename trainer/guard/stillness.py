@@ -10,6 +10,8 @@ from inkloop.trainer.guard.balance import SPARE_STEPS, Balance, lagged
 from inkloop.trainer.guard.envelope import worst_windows
 from inkloop.trainer.guard.healthy import Runs, coarseness
 from inkloop.trainer.guard.monitor import Cusum, Flicker
+from inkloop.trainer.guard.saturation import run_lengths
+from inkloop.trainer.guard.sensed import Sensed
 from inkloop.trainer.rigs.plant import largest_load
 
 SURELY = 1e-10
@@ -23,7 +25,7 @@ SATURATED = 0.85
 
 def frozen_cusum(balance: Balance, runs: Runs) -> Cusum:
     """Once a reading has rested, the drive is that of an equilibrium, and should stay there."""
-    sensed, lag, still = balance.sensed, balance.lag, _still(runs, balance.sensed.input)
+    sensed, lag, still = balance.sensed, balance.lag, _still(runs, balance.sensed)
     drive, rested = (
         lagged(runs.drives @ balance.drives, runs.ages, lag.delay, lag.share),
         lag.memory + 1,
@@ -68,7 +70,7 @@ def flickers(balance: Balance, runs: Runs) -> tuple[Flicker, ...]:
         return math.ceil(math.log(SURELY) / stays / periods)
 
     quiet = noise < LEAST_NOISE
-    longest = int(_still(runs, sensed.input)[runs.quiet == quiet].max()) + 1
+    longest = int(_still(runs, sensed)[runs.quiet == quiet].max()) + 1
     sticks = any(a.friction or a.dead_band for a in problem.rig.outputs.values())
     harmful = growth > -0.01 or 2 * sensed.load > level * sensed.harm / sensed.step / 2
     if longest < runs.ages.max() / 8 and (growth > 1 and not sticks if quiet else harmful):
@@ -81,13 +83,12 @@ def flickers(balance: Balance, runs: Runs) -> tuple[Flicker, ...]:
         limit = max(samples(noise), math.ceil(2 * change / (1 - SATURATED)), 2)
         found.append(Flicker(limit, saturated))
     elif growth > 1 and not found:
-        rests = _still(runs, sensed.input)[drive >= saturated].max()
+        rests = _still(runs, sensed)[drive >= saturated].max()
         found.append(Flicker(STILLER * (int(rests) + 2), saturated))
     return tuple(found)
 
 
-def _still(runs: Runs, input: int) -> Integers:
+def _still(runs: Runs, sensed: Sensed) -> Integers:
     """For how many samples each reading has been the same."""
-    places = np.arange(len(runs.ages))
-    changed = (np.diff(runs.readings[:, input], prepend=0) != 0) | (runs.ages == 0)
-    return np.asarray(places - np.maximum.accumulate(places * changed))
+    same = np.diff(runs.readings[:, sensed.input], prepend=0) == 0
+    return run_lengths(same & (sensed.ages(runs) > 0))
