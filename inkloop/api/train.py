@@ -149,7 +149,9 @@ def train(
         chosen = best_program(controller, Budget(), found, None, seed, progress, spare)
         program = guarded(chosen.program, controller, found, _spare_steps(job, deadline))
         model, spare = made(learned, program), _spare_steps(job, deadline)
-        linear = job.linear or baseline(job, spare, (deadline - time.monotonic()) / 2)
+        linear = job.linear
+        if linear is None and not found.problem:
+            linear = baseline(job, spare, (deadline - time.monotonic()) / 2)
         effort = Effort(steps=spare, deadline=deadline, progress=progress)
         plant = found.problem.judged(controller.chain.every) if found.problem else found
         verdict = judge_model(model, plant, effort, linear)
@@ -215,7 +217,11 @@ def choose_family(policy: str | None, learner: str, earlier: Model | None) -> st
 
 def _check_limits(job: Job, family: str) -> None:
     problem = job.plant.problem
-    features = weighted_pid(problem).terms if problem else job.plant.chain.features
+    features = (
+        weighted_pid(problem).terms
+        if problem and problem.simulator.tracked
+        else job.plant.chain.features
+    )
     least = job.family.simplest(len(features)).counts
     if job.resume and not job.allows(job.resume.controller.policy.structure):
         raise InkloopError("the resumed model is over --max-rules or --max-cells; raise the limit")
@@ -238,10 +244,10 @@ def _spare_steps(job: Job, deadline: float) -> float:
 def _rank(model: Model, verdict: Verdict) -> tuple[float, float]:
     """A reference model takes cycles, so it loses a tie. Only the return counts limits passed."""
     assert verdict.control is not None and verdict.return_mean is not None
-    ours, handicap = verdict.control.program, 1 + 1.5 * TIE * bool(model.chain.models)
+    ours, handicap = verdict.control.program, 1.5 * TIE * bool(model.chain.models)
     if ours.success_rate < HELD_SUCCESS:
         return ours.success_rate, verdict.return_mean
-    return HELD_SUCCESS, -ours.cost * handicap
+    return HELD_SUCCESS, -ours.cost - abs(ours.cost) * handicap
 
 
 def _loses_to_pid(model: Model, verdict: Verdict) -> bool:
@@ -250,7 +256,7 @@ def _loses_to_pid(model: Model, verdict: Verdict) -> bool:
         return False
     if pid.success_rate < HELD_SUCCESS:
         return _rank(model, verdict)[0] < pid.success_rate
-    return _rank(model, verdict) < (HELD_SUCCESS, -pid.cost * (1 + TIE))
+    return _rank(model, verdict) < (HELD_SUCCESS, -pid.cost - TIE * abs(pid.cost))
 
 
 def _advice(job: Job) -> str | None:

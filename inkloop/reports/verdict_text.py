@@ -50,6 +50,11 @@ def verdict_rows(control: "Comparison") -> list[tuple[str, ...]]:
 def verdict_sentence(control: "Comparison", miss: str | None) -> str:
     if miss is not None:
         return f"MISSED the goal: {one_line(miss)}"
+    if control.idle_cost is not None:
+        return (
+            f"passed: it keeps within its limits in {control.program.success_rate:.1%} of "
+            f"episodes, and left alone the plant would cost {control.idle_cost:.4g}"
+        )
     held = " and ".join(
         f"{one_line(s.signal)} within ±{s.tolerance:g} {one_line(s.unit)}".rstrip()
         for s in control.program.tracking

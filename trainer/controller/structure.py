@@ -34,6 +34,12 @@ class Structure(Record):
     def rich(cls, features: int) -> Self:
         """A structure that suits most tasks, with some hundreds of values at most."""
 
+    @classmethod
+    @abstractmethod
+    def round(cls, features: int, angle: int, rate: int, sectors: int) -> Self:
+        """About that many sectors of an angle. In each, it is bent over the angle's rate, and
+        straight over the other features."""
+
     @property
     @abstractmethod
     def features(self) -> int:

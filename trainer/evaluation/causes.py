@@ -23,7 +23,7 @@ AT_LIMIT = 0.03
 def forbidden(problem: ControlProblem) -> str | None:
     """What the description asks for that no controller could give."""
     rig = problem.rig
-    delay = _least_delay(problem)
+    delay = _least_delay(problem) if problem.simulator.tracked else 0.0
     if rig.goal.settle and rig.goal.settle <= delay:
         return (
             f"settle is {rig.goal.settle:g} s, but nothing answers the drive for {delay:g} s; "
@@ -191,7 +191,7 @@ def _saturated(plant: Plant, part: Stretch) -> str | None:
 
 def _wider(problem: ControlProblem, key: str | None) -> str:
     first = f"widen {key}, or " * bool(key)
-    if problem.point.found and not problem.design.stable:
+    if problem.simulator.tracked and problem.point.found and not problem.design.stable:
         return "no stable linear loop was found, so shorten the delay or the period severalfold"
     return f"{first}give the outputs more range, or narrow the set points, the starts or the load"
 

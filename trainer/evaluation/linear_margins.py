@@ -30,7 +30,8 @@ def linear_margins(
     problem: ControlProblem, chain: Chain, policy: PolicyFunction
 ) -> LinearMargins | None:
     """None if the plant has no equilibrium there, or a discrete output."""
-    if not problem.point.found or any(signal.discrete for signal in chain.outputs):
+    held = problem.simulator.tracked and problem.point.found
+    if not held or any(signal.discrete for signal in chain.outputs):
         return None
     loop = Loop(problem.rig, problem.point.system, chain.interval, PER_DECADE // len(chain.outputs))
     known = {*problem.rig.inputs, *problem.rig.outputs}

@@ -51,6 +51,8 @@ class Comparison:
     """How long each set point and each load lasted."""
     pid: Performance | None = None
     pid_gains: tuple[str, ...] = ()
+    idle_cost: float | None = None
+    """Of leaving the plant alone, if nothing is tracked."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -88,9 +88,12 @@ def _summary(signal: Watched, parts: list[Stretch]) -> Tracking:
     if not parts:
         return Tracking(*named)
     steps = [p for p in parts if not p.is_load and abs(p.step) > LARGE_STEP * signal.tolerance]
-    each = [figures(np.r_[part.step, part.errors], part.interval) for part in steps]
+    # A swing from the far side of a circle may go either way, so it has no rise or overshoot.
+    opposite = signal.turn and signal.set_point is None and signal.scale > 0.45 * signal.turn
+    direct = [] if opposite else steps
+    each = [figures(np.r_[part.step, part.errors], part.interval) for part in direct]
     rises = [np.inf if found.rise_s is None else found.rise_s for found in each]
-    past = [f.overshoot_pct / 100 * abs(p.step) for f, p in zip(each, steps, strict=True)]
+    past = [f.overshoot_pct / 100 * abs(p.step) for f, p in zip(each, direct, strict=True)]
     times = [part.settling if part.is_held else np.inf for part in steps or parts]
     steady = steady_error(parts)
     return Tracking(

@@ -32,7 +32,8 @@ COMPILED_EPISODES, PYTHON_EPISODES = 500, 100
 COMPILED_STEPS, PYTHON_STEPS = 20_000_000, 150_000
 """Past this many steps and episodes, scoring stops."""
 HELD_EPISODES, DOUBTFUL, HELD_STEPS = (200, 1000), 0.93, 4_000_000
-"""A described plant gets the second many if some of the first fail, but no more than that share."""
+"""A described plant gets the second many if some of the first fail, but no more than that share.
+Its baselines get only the first."""
 TRACED_STEPS = 150_000
 """For the episodes from which the step figures are taken."""
 PATIENCE = 4
@@ -87,19 +88,18 @@ def _judge_described(
     plant: Plant, problem: ControlProblem, program: Judged, effort: Effort
 ) -> tuple[Verdict, bool]:
     """Also whether the episodes may have been too short for the plant."""
-    law = tuned_pid(problem)[0] if effort.baselines else None
+    tracks = bool(problem.simulator.tracked)
+    law = tuned_pid(problem)[0] if effort.baselines and tracks else None
     pid = law and law.controller(Planes)
     steps = math.inf if effort.episodes else HELD_STEPS if plant.compiled else PYTHON_STEPS
     # The PID decides as often as suits the plant, and an older program may not.
     beside = pid if pid and pid.chain.every == program.chain.every else None
-    for episodes in [effort.episodes] if effort.episodes else HELD_EPISODES:
-        outcomes = _outcomes(plant, program, beside, episodes, steps, effort)
-        if (
-            len(outcomes[0].returns) < episodes
-            or not DOUBTFUL < (outcomes[0].success_rate(plant) or 0) < 1
-        ):
-            break
-        steps *= 3
+    if not tracks:
+        beside = idle_controller(program.chain, Planes.simplest(len(program.chain.features)))
+    outcomes = _outcomes(plant, program, beside, effort.episodes or HELD_EPISODES[0], steps, effort)
+    doubtful = DOUBTFUL < (outcomes[0].success_rate(plant) or 0) < 1
+    if doubtful and not effort.episodes and len(outcomes[0].returns) == HELD_EPISODES[0]:
+        outcomes[0] = _outcomes(plant, program, None, HELD_EPISODES[1], 2 * steps, effort)[0]
     verdict, seeds = _scored(plant, outcomes), effort.seed + np.arange(len(outcomes[0].returns))
     hold = plant.horizon / STRETCHES * program.chain.interval
     control = Comparison(_performance(plant, problem, program, outcomes[0], seeds), hold)
@@ -116,6 +116,11 @@ def _judge_described(
     miss, slow = forbidden(problem), False
     if miss is None and not verdict.goal_met:
         miss, slow = cause_of_failure(plant, program.kernel, seeds[outcomes[0].status != TIMED_OUT])
+    if not tracks:
+        verdict = replace(verdict, linear_return_mean=None, linear_success_rate=None)
+        control = replace(control, idle_cost=_cost(plant, problem, program.chain, outcomes[-1]))
+        if miss is None and not verdict.learned:
+            miss = "it costs no less than leaving the plant alone; check cost in [goal]"
     return replace(verdict, goal_met=miss is None, miss=miss, control=control), slow
 
 
@@ -151,7 +156,8 @@ def _scored(plant: Plant, outcomes: list[Outcomes]) -> Verdict:
     if len(outcomes) == 1:
         return verdict
     ours, linear, idle = outcomes
-    gain = ours.returns - idle.returns
+    both = min(len(ours.returns), len(idle.returns))
+    gain = ours.returns[:both] - idle.returns[:both]
     return replace(
         verdict,
         linear_return_mean=float(linear.returns.mean()),
@@ -165,11 +171,15 @@ def _performance(
     plant: Plant, problem: ControlProblem, controller: Judged, outcomes: Outcomes, seeds: Integers
 ) -> Performance:
     seen = trace_some(plant, controller.kernel, seeds, TRACED_STEPS)
-    lasted = outcomes.returns[outcomes.status != FAILED]
-    most = plant.horizon * controller.chain.every / problem.every
     return Performance(
         success_rate=outcomes.success_rate(plant) or 0.0,
-        cost=1 - float((lasted if len(lasted) else outcomes.returns).mean()) / most,
+        cost=_cost(plant, problem, controller.chain, outcomes),
         tracking=tracking(seen, plant, problem.simulator.tracked),
         margins=linear_margins(problem, controller.chain, controller.policy),
     )
+
+
+def _cost(plant: Plant, problem: ControlProblem, chain: Chain, outcomes: Outcomes) -> float:
+    lasted = outcomes.returns[outcomes.status != FAILED]
+    most = plant.horizon * chain.every / problem.every
+    return 1 - float((lasted if len(lasted) else outcomes.returns).mean()) / most

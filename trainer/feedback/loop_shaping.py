@@ -49,6 +49,12 @@ def shape_loop(
     search = _Search(loop, features, np.array(free), tracked)
     starts = search.drawn()
     _, gains, filters, steps = min((search.refined(*start) for start in starts), key=lambda x: x[0])
+    return designed(loop, features, gains, steps, filters)
+
+
+def designed(
+    loop: Loop, features: Sequence[Feature], gains: Matrix, steps: Matrix, filters: Vector
+) -> Design:
     closed = loop.close(loop.features(features, filters[None]), gains[None])
     sensitivity = np.diagonal(closed.sensitivity[0], 0, 1, 2)
     sizes = np.abs(sensitivity)

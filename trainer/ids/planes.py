@@ -61,6 +61,11 @@ class Planes(Structure):
         *sets, knots = RICH[features - 1]
         return cls(sets=(*sets, 1), knots=(*[0] * len(sets), knots))
 
+    @classmethod
+    def round(cls, features: int, angle: int, rate: int, sectors: int) -> Self:
+        sets, knots = _with((1,) * features, angle, sectors + 1), _with((2,) * features, rate, 5)
+        return cls(sets=sets, knots=_with(knots, angle, 0) if features > 1 else (sectors + 1,))
+
     @property
     def features(self) -> int:
         return len(self.sets)

@@ -21,18 +21,24 @@ from inkloop.trainer.learners.tournament import Tournament
 from inkloop.trainer.learners.tuning import Tuner
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.problem import ControlProblem
+from inkloop.trainer.rigs.swing_up import SwingProblem
 
 EPISODES, STEPS = 5000, (2_000_000, 10_000_000)
 """The search gets that many episodes, within those bounds."""
 PID_GENERATIONS = 25
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def tuned_pid(problem: ControlProblem) -> tuple[LinearLaw, bool]:
     """The PID, and whether it was held to the limits of the linear design.
 
     It has a seed and a budget of its own, so every command that shows it shows the same one.
     """
+    if isinstance(problem, SwingProblem):
+        law, constrained = tuned_pid(problem.balancing)
+        return problem.on_own_sensors(law), constrained
+    if problem.simulator.cost:
+        return tuned_pid(problem.standard)
     job = Job(problem.training(), Planes, np.random.default_rng(0))
     start, linear = weighted_pid(problem), problem.is_linear
     constrained = problem.design.stable and problem.point.found

@@ -11,6 +11,7 @@ from inkloop.trainer.controller.chain import FeatureKind
 from inkloop.trainer.controller.controller import FloatController, idle_controller
 from inkloop.trainer.evaluation.linear_margins import float_policy, linear_margins
 from inkloop.trainer.feedback.law import LinearLaw
+from inkloop.trainer.learners import swing_up
 from inkloop.trainer.learners.baselines import tuned_pid
 from inkloop.trainer.learners.hardening import SAFELY, hardened
 from inkloop.trainer.learners.job import Job, Learned
@@ -19,6 +20,7 @@ from inkloop.trainer.learners.runner import BudgetExhausted, Runner
 from inkloop.trainer.learners.selection import CHANCE, Result, Selection
 from inkloop.trainer.learners.tuning import Tuner
 from inkloop.trainer.rigs.problem import ControlProblem
+from inkloop.trainer.rigs.swing_up import SwingProblem
 
 TERM_PAYS, MODEL_PAYS, RULES_PAY = 0.015, 0.04, 0.03
 """The share of the cost that each must save."""
@@ -34,6 +36,13 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
     """`search` looks for nonlinear rules, from a controller or afresh, for the job to keep."""
     problem = job.plant.problem
     assert problem is not None
+    if isinstance(problem, SwingProblem):
+        swing_up.learn(job, problem)
+        return
+    if not problem.simulator.tracked:
+        with Runner(job) as runner, suppress(BudgetExhausted):
+            search(runner, job.resume.controller if job.resume else None)
+        return
     job.progress(Status("tuning a PID"))
     pid, constrained = tuned_pid(problem)
     selection = Selection(problem, job)
@@ -41,11 +50,12 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
     job.linear = best.controller
     with Runner(job) as runner:
         _keep(job, best)
-        best = _linear(Tuner(runner, problem, constrained), selection, pid, best)
+        if not problem.simulator.cost:
+            best = _linear(Tuner(runner, problem, constrained), selection, pid, best)
         resumed = job.resume and selection.of(job.resume.controller)
         best = resumed if resumed and not best.beats(resumed, 0.0) else best
         _keep(job, best)
-        asked = job.has_budget and not job.over and job.used < 0.5
+        asked = problem.simulator.cost or (job.has_budget and not job.over and job.used < 0.5)
         if (asked or not problem.is_linear) and best.controller.chain.every == problem.every:
             with suppress(BudgetExhausted):
                 search(runner, best.controller if best.success > 0.5 or problem.is_linear else None)

@@ -46,7 +46,7 @@ class Result:
         if abs(self.crashes - other.crashes) > CHANCE:
             return self.crashes < other.crashes
         slips = self.success < min(other.success, 0.99)
-        return self.cost < (1 - margin) * other.cost and not (self.passes and slips)
+        return self.cost < other.cost - margin * abs(other.cost) and not (self.passes and slips)
 
 
 class Selection:

@@ -24,7 +24,7 @@ BUILT_IN = {
 def open_plant(name: str) -> "Plant":
     """The plant called `NAME`, `NAME:OPTION=VALUE,...`, `gym:ID` or `FILE.toml`."""
     if is_description(name):
-        from inkloop.trainer.rigs.problem import open_rig
+        from inkloop.trainer.rigs.opening import open_rig
 
         return open_rig(name)
     kind, _, rest = name.partition(":")
@@ -48,7 +48,7 @@ def runs_user_code(name: str) -> bool:
     if is_description(name):
         from inkloop.trainer.rigs.toml import read_rig
 
-        dynamics = read_rig(name).dynamics
-        return dynamics is not None and dynamics.function is not None
+        rig = read_rig(name)
+        return bool(rig.goal.cost or (rig.dynamics and rig.dynamics.function))
     kind, _, rest = name.partition(":")
     return kind not in BUILT_IN and (kind != "gym" or ":" in rest)

@@ -87,6 +87,22 @@ class Politree(Structure):
             return cls(inputs=features, cells=(Cell(splits=tuple(range(features))),))
         return filled(cls.simplest(features))
 
+    @classmethod
+    def round(cls, features: int, angle: int, rate: int, sectors: int) -> Self:
+        """A root for each other feature. It splits on the angle, and last on that feature too."""
+        cells: list[Cell] = []
+
+        def grow(parent: tuple[int, int] | None, levels: list[set[int]]) -> None:
+            cells.append(Cell(splits=tuple(sorted(levels[0])), parent=parent))
+            number = len(cells) - 1
+            for partition in range(2 ** len(levels[0]) if levels[1:] else 0):
+                grow((number, partition), levels[1:])
+
+        for other in sorted(set(range(features)) - {angle}) or [angle]:
+            last = [{angle, other}] * (2 if other == rate else 1)
+            grow(None, [{angle}] * (sectors.bit_length() - 1 - len(last)) + last)
+        return cls(inputs=features, cells=tuple(cells))
+
     @cached_property
     def children(self) -> dict[tuple[int, int], int]:
         """The cell that hangs on each (cell, partition) that has one."""

@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,24 +89,22 @@ def equations(rig: Rig, path: str | Path) -> Equations:
         for i, name in enumerate(part)
     }
     sample = dict(zip(cells, np.concatenate(nominal_values(rig, dynamics)), strict=True))
-    loader, functions = Loader(path, list(cells)), []
+    loader, functions = Loader(path, list(cells), "dynamics"), []
 
     def kernel(
         key: str, text: str, results: Sequence[str]
     ) -> tuple[CompiledKernel | Callback, str]:
         functions.append(function := loader.function(key, text, results))
         try:
-            scalar = function.checked(sample).ndim == 0
+            return function_kernel(function, cells, sample)
         except Fault as fault:
             raise loader.error(key, f"{fault}; fix it or change the start") from None
-        values = ["found"] if scalar else [f"found[{i}]" for i in range(len(results))]
-        return _kernel(function, cells, values)
 
     slope, slow = kernel("function", dynamics.function, list(dynamics.states))
     if dynamics.measure:
         measure, also = kernel("measure", dynamics.measure, list(rig.inputs))
     else:
-        measure, also = _kernel(None, cells, [cells[name] for name in rig.inputs])
+        measure, also = _kernel([f"out[{i}] = {cells[n]}" for i, n in enumerate(rig.inputs)])
     return Equations(slope, measure, slow or also or None, tuple(functions), names, loader.sources)
 
 
@@ -191,16 +189,26 @@ def _integrate(
     runge_kutta(slope, at(parameters, 0), at(x, 0), at(u, 0), n, seconds, steps, at(scratch, 0))
 
 
-def _kernel(
-    function: Function | None, cells: dict[str, str], values: list[str]
+def function_kernel(
+    function: Function, cells: Mapping[str, str], sample: Mapping[str, float]
 ) -> tuple[CompiledKernel | Callback, str]:
-    """The source holds nothing of the user's but the names of the function's own arguments."""
-    given = ", ".join(f"{name}={cells[name]}" for name in function.arguments) if function else ""
-    lines = [f"found = function({given})"] if function else []
-    lines += [f"out[{i}] = {value}" for i, value in enumerate(values)]
-    scope: dict[str, Any] = {"function": function and function.call, "__name__": __name__}
+    """Also why it is interpreted, if it is. `cells` says where each argument lies in the kernel's.
+
+    The source holds nothing of the user's but the names of the function's arguments and results.
+    """
+    call, places = function.to_compile(sample)
+    given = ", ".join(f"{name}={cells[name]}" for name in function.arguments)
+    results = (f"out[{i}] = found{place}" for i, place in enumerate(places))
+    return _kernel([f"found = function({given})", *results], call, function.name)
+
+
+def _kernel(
+    lines: list[str], function: object = None, name: str = "the readings"
+) -> tuple[CompiledKernel | Callback, str]:
+    scope: dict[str, Any] = {"function": function, "__name__": __name__}
     exec("\n ".join(["def write(parameters, x, u, out):", *lines]), scope)
-    write, count = register_jitable(error_model="numpy")(scope["write"]), len(values)
+    write = register_jitable(error_model="numpy")(scope["write"])
+    count = len(lines) - (function is not None)
 
     def body(parameters: Pointer, x: Pointer, u: Pointer, out: Pointer) -> int:
         try:
@@ -216,7 +224,6 @@ def _kernel(
         _ = code.address
     except Exception as error:
         cause = _objection(error) if isinstance(error, NumbaError) else exception_text(error)
-        name = function.name if function else "the readings"
         return Callback(body), f"numba cannot compile {name} ({cause})"
     return code, ""
 

@@ -99,7 +99,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
                 name=name,
                 unit=signal.unit if signal else "",
                 truth=truth,
-                weight=weights.get(name, 0.0) / sum(weights.values()),
+                weight=weights.get(name, 0.0) / (sum(weights.values()) or 1.0),
                 start=first,
                 set_point=number,
                 targets=targets,

@@ -12,7 +12,7 @@ from inkloop.trainer.rigs.equations import Equations, nominal_values
 from inkloop.trainer.rigs.linear import Linear, channels, linear
 from inkloop.trainer.rigs.schema import Rig
 
-NEWTON_STEPS, NUDGE, BALANCED = 30, 1e-4, 1e-6
+NEWTON_STEPS, NUDGE, BALANCED, NEARLY = 30, 1e-4, 1e-6, 0.005
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ class NominalDynamics:
         """The states and the true inputs in the middle of the starts."""
         return np.append(self._start[: self.states], self._evaluate(self._start)[self.states :])
 
+    def is_odd_about(self, point: OperatingPoint) -> bool:
+        """Whether it behaves alike with every state and drive mirrored in that point."""
+        middle, rng = np.r_[point.values[: self.states], point.drives], np.random.default_rng(0)
+        moves = rng.uniform(-0.3, 0.3, (8, len(middle))) * self._sizes / NUDGE
+        with np.errstate(all="ignore"):
+            here = self._evaluate(middle)
+            ahead = [self._evaluate(middle + move) - here for move in moves]
+            behind = [self._evaluate(middle - move) - here for move in moves]
+            return bool(np.all(np.abs(np.add(ahead, behind)) <= 0.02 * np.abs(ahead).max(axis=0)))
+
     def equilibrium(self, targets: Mapping[Truth, float]) -> OperatingPoint:
         """From the start, or else with some drive: a propeller at rest has no slope to follow."""
         found = self._solved(self._start.copy(), targets)
@@ -103,6 +113,13 @@ class NominalDynamics:
             if np.all(np.abs(misses) <= BALANCED * room):
                 return self._at(point, True)
             point = point - _least_step(jacobian, misses)
+        # An upright pole rests at π, and its target may be written as 3.14.
+        if targets and np.isfinite(point).all() and (near := self._solved(point, {})).found:
+            places = [truth.place for truth in targets]
+            if np.all(
+                np.abs(near.values[places] - wanted) <= NEARLY * np.abs(wanted) + self._sizes.max()
+            ):
+                return near
         return self._at(self._start, self._system is not None)
 
     def _state_at(self, place: int) -> int | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +20,7 @@ from inkloop.trainer.kernel import ENTRY, Callback, CompiledKernel, Kernel, Poin
 from inkloop.trainer.plants.errors import named, what_diverged
 from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs import simulation
+from inkloop.trainer.rigs.cost import Cost, own_cost
 from inkloop.trainer.rigs.equations import Equations, check_substeps, equations
 from inkloop.trainer.rigs.features import signal_chain
 from inkloop.trainer.rigs.goal import UNLIMITED, Watched, find_truth, watched_signals
@@ -37,6 +38,21 @@ EFFORT_STEPS = 500
 """A change of drive costs as if it lasted this part of the settling time, at any sample rate."""
 
 
+SWING_FAILURE = 2.5
+"""For each step that a failed swing-up cuts off. No step of one with a single travel costs more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Swings:
+    """Episodes for learning a swing-up. They have a cost of their own, and those whose seed is 2
+    or 3 modulo 4 have other starts."""
+
+    starts: Matrix
+    """For each state, the bounds of both kinds."""
+    sizes: dict[str, tuple[float, float]]
+    """For a signal, its target, and a large travel from there; for the angle, a large rate."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """How episodes are timed. Times are in steps, each of which is one decision."""
@@ -50,6 +66,7 @@ class Schedule:
     """By this, each signal must be within its tolerance. Episodes for training have none."""
     reward: float = 1.0
     """The most that a step earns."""
+    swings: Swings | None = None
 
 
 def open_simulator(rig: Rig, path: str | Path) -> "Simulator":
@@ -65,7 +82,8 @@ def open_simulator(rig: Rig, path: str | Path) -> "Simulator":
             check_substeps(rig, rig.dynamics, functions)
         nominal = NominalDynamics(rig, functions)
         watched = watched_signals(rig, chain, nominal.start)
-        return Simulator(str(path), rig, rig.dynamics, functions, nominal, watched)
+        cost = own_cost(rig, path, nominal.start) if rig.goal.cost else None
+        return Simulator(str(path), rig, rig.dynamics, functions, nominal, watched, cost)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +96,9 @@ class Simulator:
     functions: Equations | None
     nominal: NominalDynamics
     watched: tuple[Watched, ...]
+    cost: Cost | None = None
+    failure: float = simulation.MOST_COST
+    """More than any step costs."""
     widening: float = 1.0
     """Parameters, loads and pushes are drawn from this many times their range, and clipped to it.
     Above one, many are at their extremes, and with an odd seed each set point brings a load too."""
@@ -86,6 +107,22 @@ class Simulator:
     @property
     def tracked(self) -> tuple[Watched, ...]:
         return tuple(signal for signal in self.watched if signal.weight)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """A digest of each file of the user's that it runs."""
+        parts = filter(None, (self.functions, self.cost))
+        return {name: text for part in parts for name, text in part.sources.items()}
+
+    def described(self, rig: Rig) -> "Simulator":
+        """For another description of the same equations, which need not be compiled again."""
+        assert rig.dynamics is not None
+        nominal = NominalDynamics(rig, self.functions)
+        watched = watched_signals(rig, signal_chain(rig, MAX_EVERY), nominal.start)
+        cost = self.cost if rig.goal.cost else None
+        return replace(
+            self, rig=rig, dynamics=rig.dynamics, nominal=nominal, watched=watched, cost=cost
+        )
 
     def plant(self, schedule: Schedule) -> Plant:
         with located(self.name), threadpool_limits(1):
@@ -101,6 +138,9 @@ class Simulator:
         variants = len(bank) - judged * len(bank) // HARD
         ring = 2 ** math.ceil(math.log2(longest + 2))
         starts = [(*each.start, each.push) for each in self.dynamics.states.values()]
+        swings, cost = schedule.swings, None if schedule.swings else self.cost
+        if swings:
+            starts = np.hstack([starts, swings.starts]).tolist()
         tables: list[Sequence[Sequence[float]]] = [
             [self._input(signal) for signal in chain.inputs],
             [self._output(signal, chain) for signal in chain.outputs],
@@ -108,7 +148,7 @@ class Simulator:
             starts or [(0.0, 0.0, 0.0)] * states,
             [(s.low, s.high, s.low, s.resolution) for s in chain.set_points],
         ]
-        tables.append([self._goal(signal, sum(map(len, tables[:-1]))) for signal in self.watched])
+        tables.append([self._goal(s, sum(map(len, tables[:-1])), swings) for s in self.watched])
         counts = [len(table) for table in tables]
         header = [
             *((functions.slope.address, functions.measure.address) if functions else (0, 0)),
@@ -117,24 +157,30 @@ class Simulator:
             rig.goal.effort * schedule.settle / EFFORT_STEPS,
             *(schedule.deadline or 0, judged, schedule.reward, len(self.tracked), ring, variants),
             *(simulation.HEADER + simulation.WIDTH * sum(counts), bank.shape[1], self.widening),
+            cost.kernel.address if cost else 0,
+            *((SWING_FAILURE, True) if swings else (self.failure, False)),
             *counts,
         ]
         data = np.concatenate([packed(header, simulation.WIDTH, *tables), bank.ravel()])
         vectors = simulation.CELLS + simulation.CELL * sum(counts) + ring * sum(counts[:2])
-        memory = vectors + counts[2] + 2 * counts[0] + 5 * states
+        memory = vectors + counts[2] + 2 * counts[0] + 5 * states + counts[1] + counts[4] + 1
 
         def post_mortem(state: Vector, moved: bool) -> str:
             """It also keeps the compiled functions alive while the plant is."""
             u, now, then = np.split(state[vectors:], np.cumsum([counts[2], states + counts[0]]))
             parameters = data[int(state[simulation.VARIANT]) + simulation.CELL * sum(counts[:3]) :]
+            given = then[len(now) + 3 * states :]
+            finite = moved and np.isfinite(then[: len(now)]).all()
+            if fault := cost and finite and cost.fault(parameters, then, given):
+                return fault
             return self._cause(
                 parameters, now[:states], u, then[: len(now)], schedule.every * moved
             )
 
-        slow = functions.slow if functions else None
-        kernel = Kernel(
-            _interpreted(functions) if functions and slow else simulation.step, data, memory
-        )
+        slow = (functions and functions.slow) or (cost and cost.slow) or None
+        codes = [functions.slope, functions.measure] if functions else []
+        codes += [cost.kernel] if cost else []
+        kernel = Kernel(_interpreted(codes) if slow else simulation.step, data, memory)
         return Plant(
             name=self.name,
             inputs=chain.inputs,
@@ -144,12 +190,12 @@ class Simulator:
             horizon=STRETCHES * stretch,
             period=chain.interval,
             task="hold",
-            remake=partial(_remade, rig, self.name, schedule) if slow else None,
+            remake=partial(_remade, rig, self.name, schedule, self.failure) if slow else None,
             signal_chain=chain,
             truths=1 + 2 * len(self.tracked),
             slow=slow,
             post_mortem=post_mortem,
-            fingerprint=_fingerprint(rig, functions),
+            fingerprint=_fingerprint(rig, self.sources),
         )
 
     def _cause(self, parameters: Vector, x: Vector, u: Vector, then: Vector, every: int) -> str:
@@ -229,11 +275,15 @@ class Simulator:
         loaded = largest_load(actuator), speed.place, speed.is_rate, idle, ramp, signal.discrete
         return signal.low, signal.high, signal.low, step, rest, signal.safe, *loaded
 
-    def _goal(self, signal: Watched, first_set_point: int) -> Sequence[float]:
+    def _goal(
+        self, signal: Watched, first_set_point: int, swings: Swings | None
+    ) -> Sequence[float]:
+        aim = signal.targets[0], math.inf
+        aim = swings.sizes.get(signal.name, aim) if swings else aim
         set_point = 0 if signal.set_point is None else first_set_point + signal.set_point
         found = signal.truth.place, signal.truth.is_rate, set_point, signal.weight, signal.scale
         held = signal.turn, signal.tolerance, signal.ripple, signal.start
-        return *signal.limits, *found, *held, *signal.margins, *signal.bounds, signal.targets[0]
+        return *signal.limits, *found, *held, *signal.margins, *signal.bounds, *aim
 
 
 def largest_load(actuator: Actuator) -> float:
@@ -241,22 +291,20 @@ def largest_load(actuator: Actuator) -> float:
     return LOAD * (high - low) if actuator.load is None else actuator.load
 
 
-def _remade(rig: Rig, name: str, schedule: Schedule) -> Plant:
-    return open_simulator(rig, name).plant(schedule)
+def _remade(rig: Rig, name: str, schedule: Schedule, failure: float) -> Plant:
+    return replace(open_simulator(rig, name), failure=failure).plant(schedule)
 
 
-def _fingerprint(rig: Rig, functions: Equations | None) -> str:
+def _fingerprint(rig: Rig, sources: dict[str, str]) -> str:
     """The pins do not change how the plant behaves."""
     content = {key: part for key, part in rig.content.items() if key not in ("pins", "firmware")}
-    return digest(content, list(functions.sources.values()) if functions else [])
+    return digest(content, list(sources.values()))
 
 
-def _interpreted(functions: Equations) -> Callback:
+def _interpreted(codes: list[CompiledKernel | Callback]) -> Callback:
     """The same step, but one that passes on a Ctrl-C that struck in the user's functions."""
     entry = ENTRY(simulation.step.address)
-    kept = [
-        c.raised for c in (functions.slope, functions.measure) if not isinstance(c, CompiledKernel)
-    ]
+    kept = [code.raised for code in codes if not isinstance(code, CompiledKernel)]
 
     def body(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
         status = int(entry(data, state, action, out))

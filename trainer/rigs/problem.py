@@ -7,10 +7,8 @@ decides at only one step in many, and the simulation moves from one decision to 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from inkloop.base.seeds import TRAINING_SEEDS
 from inkloop.trainer.controller.chain import MAX_EVERY, Chain, Feature
@@ -25,9 +23,9 @@ from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs.features import LEAST_SETTLE, dead_time, rough_settle, signal_chain
 from inkloop.trainer.rigs.linear import response_time
 from inkloop.trainer.rigs.operating_point import OperatingPoint
-from inkloop.trainer.rigs.plant import STRETCHES, Schedule, Simulator, open_simulator
+from inkloop.trainer.rigs.plant import STRETCHES, Schedule, Simulator
 from inkloop.trainer.rigs.schema import Rig
-from inkloop.trainer.rigs.toml import located, read_rig
+from inkloop.trainer.rigs.simulation import MOST_COST
 from inkloop.trainer.rollout import trace
 
 DECISIONS = 250
@@ -38,17 +36,6 @@ TRAINING_STRETCH, DEADLINE, JUDGED_STRETCH = 1.5, 3.0, 4.5
 """In settling times."""
 PROBES, PROBE_STEPS = 8, 400_000
 """Episodes in which the first design's settling is measured, and the most steps for them."""
-
-
-def open_rig(name: str) -> Plant:
-    return rig_plant(read_rig(name), name)
-
-
-def rig_plant(rig: Rig, path: str | Path) -> Plant:
-    """With the episodes that the verdict rests on."""
-    simulator = open_simulator(rig, path)
-    with located(path), threadpool_limits(1):
-        return ControlProblem(simulator).judged()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +54,12 @@ class ControlProblem:
             for a in self.rig.outputs.values()
         )
         return self.simulator.functions is None and not any(odd)
+
+    @cached_property
+    def standard(self) -> "ControlProblem":
+        """With the usual cost in place of the user's."""
+        usual = replace(self.simulator, cost=None, failure=MOST_COST)
+        return replace(self, simulator=usual) if self.simulator.cost else self
 
     @property
     def has_relay(self) -> bool:
@@ -246,6 +239,26 @@ class ControlProblem:
         ]
         travel = max((response_time(rig, system, s.name, s.scale) for s in followed), default=0.0)
         return min(travel, 1000 / design.bandwidth) + 5 / design.bandwidth + dead_time(rig)
+
+
+class CostProblem(ControlProblem):
+    """Nothing is tracked, so there is no loop to design: only the user's cost, and the limits."""
+
+    @property
+    def is_linear(self) -> bool:
+        return False
+
+    @property
+    def is_linearised(self) -> bool:
+        return False
+
+    @cached_property
+    def every(self) -> int:
+        return max(int(self.settle / self.rig.period / DECISIONS), 1)
+
+    @cached_property
+    def settle(self) -> float:
+        return rough_settle(self.rig)
 
 
 def pid_features(chain: Chain) -> list[Feature]:

@@ -38,6 +38,9 @@ OVERSHOOT_COST, MARGIN_COST = 10.0, 4.0
 MOST_COST = 32.0
 """No step costs as much. A failure costs this for every step of the episode, and again for each
 that it cuts off, so it is always worse than surviving."""
+CALM, TRAVEL, CROWDING, SWING_EFFORT = 0.3, 0.2, 0.5, 0.1
+"""A swing-up costs its distance from the target, as a share of half a turn, and these: for speed
+near the target, for other signals' travel and its fourth power, and for moving the drive."""
 EDGES = 0.05
 """The share of set points that are drawn at each end of their range."""
 HELD_FROM = 2 / 3
@@ -51,13 +54,15 @@ LIMIT, INVALID, UNSETTLED, OSCILLATING, CHATTERING, LATE, CAUSES = range(1, 8)
 # The header. From INPUTS on, it says how many rows of each kind follow, in this order.
 (SLOPE, MEASURE, SUBSTEPS, PERIOD, STRETCH, HORIZON, SETTLE, OVERSHOOT, EFFORT) = range(9)
 (DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE, WIDENING) = range(9, 18)
-(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(18, 25)
+(COST, FAILURE, SWINGING) = range(18, 21)
+(INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(21, 28)
 WIDTH = 17
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
 NOISE, BIAS, TURN, ENCODER, HOME = range(5, 10)
 SAFE, LOAD, AGAINST, CHANGING, IDLE, RAMP, SWITCHED = range(5, 12)
 SOURCE = PUSH = 2
+OTHER_STARTS = 3
 WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, RIPPLE, START = range(2, 11)
 NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH, CONSTANT, BRISK = range(11, 17)
 # A variant: a cell for each input, output and channel, then the dynamics' parameters.
@@ -188,6 +193,9 @@ def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
             x += row[START] - v.cells[CELL * (place - v.states) + ZERO]
         if not (failed or row[LOW] <= x <= row[HIGH]):
             failed = LIMIT + CAUSES * g
+        if data[SWINGING]:
+            cost += _swinging(row, x, (v.then[place] - v.now[place]) / data[PERIOD])
+            continue
         if x < row[NEAR_LOW] or x > row[NEAR_HIGH]:
             side = int(x > row[NEAR_HIGH])
             inside = (x - row[NEAR_LOW + side]) / (row[HARD_LOW + side] - row[NEAR_LOW + side])
@@ -211,6 +219,29 @@ def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
         if cause:
             v.state[CAUSE] = v.state[CAUSE] or cause + CAUSES * g
     return cost, failed
+
+
+@compiled
+def _swinging(row: Pointer, x: float, rate: float) -> float:
+    """Bounded, so that a search dares to move. BRISK is a large rate, or else a large travel."""
+    size = abs(wrap(row[CONSTANT] - x, -row[CIRCLE] / 2, row[CIRCLE]))
+    if row[CIRCLE] and row[WEIGHT]:
+        far = 2 * size / row[CIRCLE]
+        return float(far + CALM * (1 - far) * min(2 * abs(rate) / row[BRISK], 1.0))
+    far = min(size / row[BRISK], 1.0)
+    return float(TRAVEL * far + CROWDING * far**4)
+
+
+@compiled
+def _own_cost(v: View) -> float:
+    given = at(v.then, 4 * v.states + v.inputs)
+    outputs, set_points = v.first_channel - v.inputs, v.first_goal - v.first_set_point
+    for o in range(outputs):
+        given[o] = v.cells[CELL * (v.inputs + o) + LAST]
+    for a in range(set_points):
+        given[outputs + a] = v.cells[CELL * (v.first_set_point + a) + TARGET]
+    call(int(v.data[COST]), v.parameters, v.then, given, at(given, outputs + set_points))
+    return float(given[outputs + set_points])
 
 
 @compiled
@@ -295,8 +326,9 @@ def _begin_stretch(v: View, number: int) -> None:
 @compiled
 def _begin(v: View) -> None:
     """Draw the states and the biases, and fill each signal's past with its present."""
+    kind = int(v.state[0] % 4) if v.data[SWINGING] else 0
     for i in range(v.states):
-        row = at(v.rows, WIDTH * (v.first_state + i))
+        row = at(v.rows, WIDTH * (v.first_state + i) + (OTHER_STARTS + kind % 2 * 2) * (kind > 1))
         v.now[i] = uniform(v.state, row[LOW], row[HIGH])
     for i in range(v.first_channel - 1, -1, -1):
         row, cell = at(v.rows, WIDTH * i), at(v.cells, CELL * i)
@@ -354,7 +386,10 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
         cost, failed = _judge(v, clock, at(out, inputs + set_points + 2))
         if data[JUDGED]:
             _judge_drives(v, clock)
-        cost += data[EFFORT] * effort
+        cost += (SWING_EFFORT if data[SWINGING] else data[EFFORT]) * effort
+        if cost > MOST_COST / 2:
+            cost = MOST_COST * (1.0 - MOST_COST / 4 / cost)
+        cost = _own_cost(v) if data[COST] else cost
     invalid = _sense(v, clock, out)
     failed = failed or invalid
     if clock % int(data[STRETCH]) == 0:
@@ -362,10 +397,9 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     for a in range(set_points):
         out[inputs + a] = v.cells[CELL * (v.first_set_point + a) + TARGET]
     state[CLOCK] = clock
-    if cost > MOST_COST / 2:
-        cost = MOST_COST * (1.0 - MOST_COST / 4 / cost)
     if failed:
-        cost = MOST_COST * (data[HORIZON] + max(data[HORIZON] - clock, 0.0) + 1.0)
+        lost = max(data[HORIZON] - clock, 0.0) + 1.0
+        cost = data[FAILURE] * (lost if data[SWINGING] else lost + data[HORIZON])
     out[inputs + set_points] = data[REWARD] * (1.0 - cost)
     out[inputs + set_points + 1] = failed or state[CAUSE]
     if failed:

@@ -64,6 +64,6 @@ def _calm(rig: Rig, period: float) -> Rig:
         name: output.model_copy(update={"counts": None, "discrete": False})
         for name, output in rig.outputs.items()
     }
-    goal = rig.goal.model_copy(update={"settle": 100 * period})
+    goal = rig.goal.model_copy(update={"settle": 100 * period, "cost": None})
     changes = {"period": period, "spread": 0, "dynamics": dynamics, "outputs": outputs}
     return rig.model_copy(update={**changes, "goal": goal})

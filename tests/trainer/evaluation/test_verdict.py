@@ -10,7 +10,7 @@ from inkloop.trainer.evaluation.verdict import Effort, Judged, judge
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import FAILED, python_controller
 from inkloop.trainer.learners.baselines import tuned_pid
-from inkloop.trainer.rigs.problem import rig_plant
+from inkloop.trainer.rigs.opening import rig_plant
 from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rollout import run
 
