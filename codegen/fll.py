@@ -90,30 +90,44 @@ def _variables(signals: tuple[Signal, ...]) -> list[Variable]:
 def _lines(
     base: RuleBase, rule: Rule, where: list[str], inputs: list[Variable], outputs: list[Variable]
 ) -> Iterator[str]:
-    """One line for a singleton. A path takes one for each knot, whose triangles sum to one."""
-    shared = where + [_condition(inputs, term) for group in rule.conditions for term in group]
+    """One line for a singleton. A path takes one for each knot, whose triangles sum to one.
+
+    The two ends of a circle are one term, so what lies at its high end takes no line.
+    """
+    if base.repeats(rule):
+        return
+    shared = where + [_condition(base, inputs, t) for group in rule.conditions for t in group]
     knots: list[list[str]] = [[]]
     if rule.over is not None:
         signal = base.inputs[rule.over]
         places, gap = np.linspace(signal.low, signal.high, len(rule.values[0]), retstep=True)
-        knots = [
-            [_condition(inputs, FuzzySet(rule.over, "triangle", x, float(gap)))] for x in places
-        ]
+        triangles = [FuzzySet(rule.over, "triangle", x, float(gap)) for x in places]
+        if base.at_seam(triangles[-1]):
+            triangles.pop()
+        knots = [[_condition(base, inputs, triangle)] for triangle in triangles]
         if rule.trust:
             pairs = np.column_stack([places, rule.trust]).ravel()
             shared.append(inputs[rule.over].says("trust", "Discrete", *pairs))
     weight = "" if rule.weight == 1 else f" with {rule.weight:.15f}"
-    for knot, values in zip(knots, zip(*rule.values, strict=True), strict=True):
+    for knot, values in zip(knots, zip(*rule.values, strict=True), strict=False):
         held = (o.says("value", "Constant", y) for o, y in zip(outputs, values, strict=True))
         yield f"if {' and '.join(shared + knot)} then {' and '.join(held)}{weight}"
 
 
-def _condition(inputs: list[Variable], term: FuzzySet) -> str:
+def _condition(base: RuleBase, inputs: list[Variable], term: FuzzySet) -> str:
     variable, centre, width = inputs[term.input], term.centre, term.width
     if abs(width) < NARROWEST:
         raise InkloopError(
             f"a set of {variable.signal.name!r} is {abs(width):.2g} wide and fuzzylite cannot tell "
             "numbers within 1e-6 apart, so it has no exact form there; use a smaller unit"
+        )
+    if base.at_seam(term):
+        signal = base.inputs[term.input]
+        feet = [signal.low + width, signal.high - width]
+        # With three sets the feet meet, and rounding must not put them out of order.
+        feet = feet if feet[1] - feet[0] > width / 2 else [signal.centre]
+        return variable.says(
+            "seam", "Discrete", signal.low, 1, *(n for x in feet for n in (x, 0)), signal.high, 1
         )
     side = "above" if width > 0 else "below"
     match term.shape:
@@ -151,4 +165,4 @@ def _zoomed(base: RuleBase, zoom: float) -> RuleBase:
     inputs = tuple(
         Signal(name=s.name, low=shrunk(s, s.low), high=shrunk(s, s.high)) for s in base.inputs
     )
-    return RuleBase(inputs, base.outputs, rules)
+    return RuleBase(inputs, base.outputs, rules, circles=base.circles)

@@ -11,10 +11,10 @@ from inkloop.base.errors import unknown
 from inkloop.base.options import number
 from inkloop.codegen.gap import Gap, gap_between
 from inkloop.codegen.model import ModelSource, read_model
+from inkloop.reports.law import Law, linear_law
 from inkloop.reports.point import Point, point_at
 from inkloop.trainer.controller.chain import chain_lines
 from inkloop.trainer.controller.rules import Rule, RuleBase
-from inkloop.trainer.controller.signals import Signal
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Explanation:
     """`base` is the rules as an object; `inputs` to `zoom` are its fields, as JSON holds them."""
 
     base: RuleBase = field(repr=False)
+    law: Law | None = field(repr=False)
+    """The policy's name and gains, if it is linear."""
     hash: str
     form: str
     inputs: tuple[dict[str, Any], ...]
@@ -43,10 +45,11 @@ def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> 
     """The rules, and those that fire `at` a point. An input left out is at mid-range."""
     stored = read_model(model)
     base = stored.structure.rules(np.array(stored.values), stored.chain)
-    point = None if at is None else point_at(base, stored.program, _readings(base.inputs, at))
+    point = None if at is None else point_at(base, stored.program, _readings(base, at))
     shown = {"name", "unit", "low", "high", "discrete"}
     return Explanation(
         base=base,
+        law=linear_law(base, stored.chain),
         hash=stored.hash,
         form=stored.program.form,
         inputs=tuple(signal.model_dump(include=shown) for signal in base.inputs),
@@ -62,12 +65,16 @@ def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> 
     )
 
 
-def _readings(inputs: tuple[Signal, ...], at: Mapping[str, float | str]) -> Matrix:
+def _readings(base: RuleBase, at: Mapping[str, float | str]) -> Matrix:
+    inputs = base.inputs
     names = [signal.name for signal in inputs]
     row = [signal.centre for signal in inputs]
     for name, given in at.items():
         if name not in names:
             raise unknown("input", name, names)
-        signal, value = inputs[names.index(name)], number(f"--at {name}", given)
-        row[names.index(name)] = min(max(value, signal.low), signal.high)
+        index, value = names.index(name), number(f"--at {name}", given)
+        low, high = inputs[index].low, inputs[index].high
+        if index in base.circles and not low <= value <= high:
+            value = low + (value - low) % (high - low)
+        row[index] = min(max(value, low), high)
     return np.array([row])

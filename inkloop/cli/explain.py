@@ -6,7 +6,6 @@ import typer
 
 import inkloop
 from inkloop.base.options import split_pairs
-from inkloop.base.text import one_line
 from inkloop.cli.app import command, show
 from inkloop.cli.options import Json, ModelFile
 from inkloop.reports.wording import size
@@ -28,23 +27,27 @@ def explain(
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME=VALUE")] = None,
     as_json: Json = False,
 ) -> None:
-    """Print a model's rules in your names and units."""
-    from inkloop.reports.rule_text import point_lines, rule_lines
+    """Print a model's law or rules in your names and units."""
+    from inkloop.reports.layout import law_lines, point_lines, prose_lines, rule_lines
 
     pairs = [*(at or ()), *(more or ())]
     result = inkloop.explain(model, split_pairs(pairs) if pairs else None)
-    gap = result.gap
+    gap, law, chain = result.gap, result.law, prose_lines(result.chain)
+    if result.at is not None:
+        body = ["", *chain, *[""] * bool(chain), *point_lines(result.base, result.at), ""]
+    elif law is not None:
+        body = [*law_lines(law), *chain]
+    else:
+        body = ["", *chain, *rule_lines(result.base)]
+    kind = f"{law.kind}; " if law else ""
     show(
         result,
         as_json,
-        f"{model}: {size(result.rules, result.cells)}, model {result.hash}",
-        *(("", *result.chain, "") if result.chain else ()),
-        *(rule_lines(result.base) if result.at is None else point_lines(result.base, result.at)),
-        "" if result.guard else None,
-        *(f"Guard: {one_line(line)}." for line in result.guard),
-        "",
-        f"Gap: the integer program ({result.form} form) is within {gap.worst_pct:.2g}% of an "
-        f"output's span of these rules,\n{gap.rms_pct:.2g}% RMS, at {gap.points} random points.",
+        f"{model}: {kind}{size(result.rules, result.cells)}, model {result.hash}",
+        *body,
+        *(line for check in result.guard for line in prose_lines([f"Guard: {check}."])),
+        f"Gap: at {gap.points} points the {result.form} program is within {gap.worst_pct:.2g}% of "
+        f"an output's span of this, {gap.rms_pct:.2g}% RMS.",
         "For a closer program, run inkloop compile with --form native and a smaller --max-error."
         if gap.worst_pct > WIDE_GAP
         else None,

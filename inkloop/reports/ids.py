@@ -108,7 +108,7 @@ def _plane(
 
 def _when(base: RuleBase, rule: Rule) -> str:
     terms = [(base.inputs[t.input], t.centre) for group in rule.conditions for t in group]
-    return ", ".join(f"{s.name} near {amount(s, centre)}" for s, centre in terms) or "always"
+    return ", ".join(f"{s.name} about {amount(s, centre)}" for s, centre in terms) or "always"
 
 
 def critic(subject: Subject) -> Picture | None:

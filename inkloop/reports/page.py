@@ -14,13 +14,14 @@ from markupsafe import Markup
 from inkloop.reports.canvas import inline_svg, printable
 from inkloop.reports.film import film
 from inkloop.reports.gallery import COMMON, Painter, own_painters
-from inkloop.reports.rule_text import method_lines, rule_lines, set_lines
+from inkloop.reports.law import law_rows, linear_law
+from inkloop.reports.layout import law_lines, rule_lines
+from inkloop.reports.rule_text import method_lines, set_lines
 from inkloop.reports.subject import Subject
-from inkloop.reports.tables import least_width, path_tables, rule_folds, signal_rows, wrappable
+from inkloop.reports.tables import least_width, rule_folds, signal_rows, wrappable
 from inkloop.reports.verdict_text import verdict_rows
 from inkloop.reports.wording import response_rows, size
 from inkloop.trainer.controller.chain import chain_lines, in_units
-from inkloop.trainer.controller.rules import RuleBase
 
 MOST_TEXT, MOST_VIEWED = 60_000, 8_000
 """Characters of rules in words in a notebook, and numbers for a report's rule viewer."""
@@ -35,6 +36,7 @@ def report_page(subject: Subject, **verdict: Any) -> str:
         (COMMON | own_painters(subject)).values(),
         animation=animation and base64.b64encode(animation).decode(),
         chain=chain_lines(subject.model.chain),
+        law=linear_law(subject.base, subject.model.chain),
         folds=rule_folds(subject.base),
         levels=max((len(rule.conditions) for rule in subject.base.rules), default=0),
         sets=list(set_lines(subject.base)),
@@ -48,7 +50,7 @@ def report_page(subject: Subject, **verdict: Any) -> str:
 
 def notebook_view(subject: Subject) -> str:
     painters = [COMMON["surface"], *own_painters(subject).values()]
-    return _render("notebook.html.j2", subject, painters, words=_words(subject.base))
+    return _render("notebook.html.j2", subject, painters, words=_words(subject))
 
 
 def _render(template: str, subject: Subject, painters: Iterable[Painter], **more: Any) -> str:
@@ -92,16 +94,18 @@ def _environment() -> jinja2.Environment:
         response_rows=response_rows,
         verdict_rows=verdict_rows,
         signal_rows=signal_rows,
-        path_tables=path_tables,
+        law_rows=law_rows,
         least_width=least_width,
         wrappable=wrappable,
     )
     return templates
 
 
-def _words(base: RuleBase) -> str:
+def _words(subject: Subject) -> str:
+    if law := linear_law(subject.base, subject.model.chain):
+        return "\n".join([law.kind, *law_lines(law)])
     lines, length = [], 0
-    for line in rule_lines(base):
+    for line in rule_lines(subject.base):
         length += len(line)
         if length > MOST_TEXT:
             lines.append("… inkloop explain prints the rest.")

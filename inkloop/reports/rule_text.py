@@ -1,4 +1,4 @@
-"""Rules in words. The text holds all that is needed to compute the policy by hand."""
+"""Rules in words: each rule, the sets, and how the rules combine."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,198 +6,184 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inkloop.base.arrays import Vector
 from inkloop.base.text import one_line
-from inkloop.reports.point import Point
+from inkloop.reports.figures import (
+    as_term,
+    datum,
+    figure,
+    input_figure,
+    output_figure,
+    output_text,
+    pair_text,
+    unit,
+)
+from inkloop.reports.terms import line_of, line_terms, path_text, places, slope_of, trust_text
 from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase
 from inkloop.trainer.controller.signals import Signal
-
-DIGITS = 4
-"""Significant digits of an output's half-width; inputs get one more, as a set can be steep."""
 
 
 @dataclass(frozen=True)
 class WordedRule:
-    number: int
+    number: int | None
+    """None where it stands for several rules that have the same conditions."""
     outer: tuple[str, ...]
     """The conditions of the levels above it, the outermost first."""
     shared: int
     """How many of those the rule before it also has."""
     text: str
-    path: list[list[str]]
-    """A labelled row for the input's knots, each output and any trust. Empty for a singleton."""
-
-
-def rule_lines(base: RuleBase) -> Iterator[str]:
-    """The signals, the rules as an indented hierarchy, their sets, and how they combine."""
-    for verb, signals in (("reads", base.inputs), ("drives", base.outputs)):
-        yield from (f"{verb} {one_line(s.name)}, {range_text(s)}" for s in signals)
-    yield "\nRules"
-    gutter = len(str(len(base.rules))) + 2
-    for rule in worded_rules(base):
-        for depth in range(rule.shared, len(rule.outer)):
-            yield f"{'':{gutter}}  {'  ' * depth}{rule.outer[depth]}"
-        yield f"{rule.number:{gutter}}  {'  ' * len(rule.outer)}{rule.text}"
-        if rule.path:
-            yield from (f"{'':{gutter + 4}}{line}" for line in _folded(rule.path))
-    if sets := list(set_lines(base)):
-        yield "\nSets"
-        yield from (f"  {line}" for line in sets)
-    yield ""
-    yield from method_lines(base)
-
-
-def range_text(signal: Signal) -> str:
-    kind = "the whole numbers " if signal.discrete else ""
-    return f"{kind}from {signal.low:.10g} to {signal.high:.10g}{_unit(signal)}"
+    more: tuple[str, ...]
+    """Its further paths, and any trust."""
 
 
 def worded_rules(base: RuleBase) -> Iterator[WordedRule]:
-    above: Sequence[tuple[FuzzySet, ...]] = ()
+    groups: dict[object, tuple[int, list[Rule]]] = {}
+    layers = _layers(base)
+    merged = layers > 1 and _sums_to_one(base)
     for number, rule in enumerate(base.rules, 1):
+        if not base.repeats(rule):
+            groups.setdefault(rule.conditions if merged else number, (number, []))[1].append(rule)
+    above: Sequence[tuple[FuzzySet, ...]] = ()
+    for number, rules in groups.values():
+        rule = rules[0]
         outer = rule.conditions[:-1]
-        opening = f"if {_clause(base, rule.conditions[-1])}" if rule.conditions else "always"
+        opening = f"if {clause(base, rule.conditions[-1])}" if rule.conditions else "always"
+        opening += "" if rule.weight == 1 else f" (weight {rule.weight:.5g})"
+        first, *rest = _added(base, rules, layers) if layers > 1 else _assigned(base, rule)
+        more = [f"and {each}" for each in rest]
+        if rule.trust and rule.over is not None:
+            more.append(f"with {trust_text(base.inputs[rule.over], np.array(rule.trust))}")
+        verb = (", add" if layers > 1 else " then") if rule.conditions else " add" * (layers > 1)
         yield WordedRule(
-            number,
-            outer=tuple(f"if {_clause(base, group)}:" for group in outer),
+            None if merged else number,
+            outer=tuple(f"if {clause(base, group)}:" for group in outer),
             shared=sum(outer[: depth + 1] == above[: depth + 1] for depth in range(len(outer))),
-            text=opening + _consequent(base, rule),
-            path=[] if rule.over is None else _path(base, rule, rule.over),
+            text=f"{opening}{verb} {first}",
+            more=tuple(more),
         )
         above = outer
 
 
+def _layers(base: RuleBase) -> int:
+    """How many inputs have paths. Their rules are averaged, so a path has only that part of its
+    effect, and the text gives that part as a term of a sum."""
+    return len({rule.over for rule in base.rules})
+
+
+def _sums_to_one(base: RuleBase) -> bool:
+    """Whether the strengths of each input's rules do, everywhere."""
+    trusted = any(rule.trust for rule in base.rules)
+    return not trusted and all(term.shape == "triangle" for term in _sets(base))
+
+
+def _sets(base: RuleBase) -> set[FuzzySet]:
+    return {term for rule in base.rules for group in rule.conditions for term in group}
+
+
+def _assigned(base: RuleBase, rule: Rule) -> list[str]:
+    texts = []
+    for output, knots in zip(base.outputs, rule.values, strict=True):
+        if rule.over is None:
+            value = output_text(output, knots[0])
+        else:
+            (value,) = _terms(output, {base.inputs[rule.over]: np.array(knots)})
+        texts.append(f"{one_line(output.name)} = {value}")
+    return [", ".join(texts)] if rule.over is None else texts
+
+
+def _added(base: RuleBase, rules: list[Rule], layers: int) -> list[str]:
+    texts = []
+    for o, output in enumerate(base.outputs):
+        paths = {
+            base.inputs[rule.over]: (np.array(rule.values[o]) - datum(output)) / layers
+            for rule in rules
+            if rule.over is not None
+        }
+        to = f"to {one_line(output.name)} " * (len(base.outputs) > 1)
+        texts += [to + t for t in _terms(as_term(output), paths) if t != f"0{unit(output)}"]
+    return texts or ["nothing"]
+
+
+def _terms(output: Signal, paths: dict[Signal, Vector]) -> list[str]:
+    """The sum of some paths: the straight ones as one line of gains, and then each curved one."""
+    levels = {s: float(np.interp(datum(s), places(s, y), y)) for s, y in paths.items()}
+    slopes = {s: k for s, y in paths.items() if (k := slope_of(s, output, y)) is not None}
+    level, curves = sum(levels.values()), []
+    for signal, knots in paths.items():
+        if signal not in slopes:
+            # Only the sum of the paths' levels has an effect, so the first curve takes it all.
+            curves.append(path_text(signal, output, knots - levels[signal] + level))
+            level = 0.0
+    line = line_of(output, level, slopes)
+    return curves if curves and not line.gains else [" ".join(line_terms(line)), *curves]
+
+
+def clause(base: RuleBase, terms: Sequence[FuzzySet]) -> str:
+    def said(term: FuzzySet) -> str:
+        signal = base.inputs[term.input]
+        if term.one_sided:
+            place = f"{'above' if term.width > 0 else 'below'} {input_figure(signal, term.centre)}"
+        else:
+            ends = (signal.low, signal.high) if base.at_seam(term) else (term.centre,)
+            first, *last = (figure(x, min(signal.half_width, 10 * term.width), 3) for x in ends)
+            place = f"about {pair_text(first, 'or', *last) if last else first}"
+        return f"{one_line(signal.name)} is {place}{unit(signal)}"
+
+    return " and ".join(map(said, terms))
+
+
 def set_lines(base: RuleBase) -> Iterator[str]:
-    terms = {term for rule in base.rules for group in rule.conditions for term in group}
+    terms = _sets(base)
     # "Below" is the complement of "above", so one line serves both.
-    rising = {FuzzySet(t.input, t.shape, t.centre, abs(t.width)) for t in terms}
+    rising = {FuzzySet(t.input, t.shape, t.centre, abs(t.width)) for t in terms if t.one_sided}
     for term in sorted(rising, key=lambda term: (term.input, term.centre)):
-        yield f"{_clause(base, [term])}: {_definition(base.inputs[term.input], term)}"
-    if any(term.width < 0 for term in terms):
+        signal = base.inputs[term.input]
+        ramp = term.shape == "ramp"
+        reach = term.width * (0.5 if ramp else math.log(9))
+        ends = (input_figure(signal, term.centre + side * reach) for side in (-1, 1))
+        shape = "ramp, 0 at {} and 1 at {}" if ramp else "sigmoid, 0.1 at {} and 0.9 at {}"
+        yield f"{clause(base, [term])}: {shape.format(*ends)}"
+    if rising:
         yield '"below" is 1 minus "above"'
-
-
-def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
-    """Which rules fire, how strongly, and what each adds."""
-    readings = zip(base.inputs, point.inputs, strict=True)
-    yield "at " + ", ".join(f"{one_line(s.name)} = {x:.6g}{_unit(s)}" for s, x in readings)
-    yield ""
-    names = [one_line(s.name) for s in base.outputs]
-    rows = [["rule", "strength", "share", *(x for name in names for x in (name, "adds"))]]
-    notes = ["if"]
-    for fired in point.fired:
-        parts = zip(base.outputs, fired.values, fired.adds, strict=True)
-        figures = [_output(s, x) for s, value, adds in parts for x in (value, adds)]
-        rows.append([str(fired.rule), f"{fired.strength:.3f}", f"{fired.share:.1%}", *figures])
-        rule = base.rules[fired.rule - 1]
-        note = "; ".join(_clause(base, group) for group in rule.conditions) or "always"
-        over = "" if rule.over is None else f" (path over {one_line(base.inputs[rule.over].name)})"
-        notes.append(note + over)
-    if point.fired:
-        yield from map("{}  {}".format, _table(rows), notes)
-    else:
-        yield "No rule fires, so each output is at mid-range."
-    yield ""
-    results = zip(base.outputs, point.sums, point.outputs, point.program_outputs, strict=True)
-    for s, total, output, on_chip in results:
-        summed = "" if total == output else f" (the sum is {_output(s, total)})"
-        yield (
-            f"{one_line(s.name)} = {_output(s, output)}{_unit(s)}{summed}; "
-            f"the integer program gives {_output(s, on_chip)}{_unit(s)}"
-        )
-
-
-def _consequent(base: RuleBase, rule: Rule) -> str:
-    weight = "" if rule.weight == 1 else f" (weight {rule.weight:.5g})"
-    if rule.over is not None:
-        return f"{weight}, follow this path:"
-    held = zip(base.outputs, rule.values, strict=True)
-    actions = (f"{one_line(s.name)} = {_output(s, value)}{_unit(s)}" for s, (value,) in held)
-    return f"{weight} then {', '.join(actions)}"
-
-
-def _path(base: RuleBase, rule: Rule, over: int) -> list[list[str]]:
-    signal = base.inputs[over]
-    places = np.linspace(signal.low, signal.high, len(rule.values[0]))
-    rows = [[_heading(signal), *(_input(signal, x) for x in places)]]
-    for s, knots in zip(base.outputs, rule.values, strict=True):
-        rows.append([_heading(s), *(_output(s, y) for y in knots)])
-    if rule.trust:
-        rows.append(["trust", *(f"{trust:.4g}" for trust in rule.trust)])
-    return rows
-
-
-def _folded(rows: list[list[str]]) -> Iterator[str]:
-    """A path as text, nine knots to a line."""
-    width = max(len(row[0]) for row in rows)
-    for first in range(1, len(rows[0]), 9):
-        yield from _table([[row[0].ljust(width), *row[first : first + 9]] for row in rows])
+    for index, signal in enumerate(base.inputs):
+        if peaks := [term for term in terms if term.input == index and not term.one_sided]:
+            spacing = 2 * signal.half_width / (len(peaks) - 1)
+            circle = " round the circle" * any(map(base.at_seam, peaks))
+            yield (
+                f"{one_line(signal.name)}: {peaks[0].shape}s {figure(spacing, spacing, 5)}"
+                f"{unit(signal)} apart{circle}; neighbours cross at 0.5"
+            )
 
 
 def method_lines(base: RuleBase) -> Iterator[str]:
-    factors = "its memberships"
-    factors += " and its weight" if any(rule.weight != 1 for rule in base.rules) else ""
-    factors += " and its trust" if any(rule.trust for rule in base.rules) else ""
-    yield f"A rule's strength is the product of {factors}."
+    factors = ["its memberships"] * bool(_sets(base))
+    factors += ["its weight"] * any(rule.weight != 1 for rule in base.rules)
+    factors += ["its trust"] * any(rule.trust for rule in base.rules)
+    weighted = ", each times its strength" * bool(factors)
+    if factors:
+        yield f"A rule's strength is the product of {' and '.join(factors)}."
     if base.cut:
         yield f"A rule weaker than {base.cut:g} does not fire."
-    yield "Each output is the mean of the rules by strength, clamped to its range."
+    if (layers := _layers(base)) == 1:
+        yield "Each output is the mean of the rules by strength, clamped to its range."
+        beyond = "at or beyond a limit"
+    else:
+        if not _sums_to_one(base):
+            yield f"The strengths are scaled so that they sum to {layers}."
+        for s in base.outputs:
+            start = f"{output_figure(s, datum(s))}{unit(s)} plus " * bool(datum(s))
+            yield (
+                f"{one_line(s.name)} is {start}the sum of what the rules add{weighted}, "
+                "clamped to its range."
+            )
+        sizes = (output_figure(s, as_term(s).high) + unit(s) for s in base.outputs)
+        beyond = f"{' or '.join(dict.fromkeys(sizes))} or more, either way"
+    yield f'"Full" is {beyond}; inkloop explain --json has the exact values.'
     if any(s.discrete for s in base.outputs):
         yield "An output of whole numbers takes the nearest."
     if base.zoom:
         yield (
             f"Zoom {base.zoom:.5g}: where every input is within that share of its range about the "
-            "middle,\nthe inputs' offsets from the middle are divided by it, and the outputs' "
+            "middle, the inputs' offsets from the middle are divided by it, and the outputs' "
             "multiplied."
         )
-
-
-def _clause(base: RuleBase, terms: Sequence[FuzzySet]) -> str:
-    def said(term: FuzzySet) -> str:
-        signal = base.inputs[term.input]
-        side = "above" if term.width > 0 else "below"
-        word = side if term.shape in ("ramp", "sigmoid") else "near"
-        return f"{one_line(signal.name)} is {word} {_input(signal, term.centre)}{_unit(signal)}"
-
-    return " and ".join(map(said, terms))
-
-
-def _definition(signal: Signal, term: FuzzySet) -> str:
-    def around(reach: float) -> tuple[str, str]:
-        return _input(signal, term.centre - reach), _input(signal, term.centre + reach)
-
-    match term.shape:
-        case "ramp":
-            return "ramp, 0 at {} and 1 at {}".format(*around(term.width / 2))
-        case "sigmoid":
-            return "sigmoid, 0.1 at {} and 0.9 at {}".format(*around(term.width * math.log(9)))
-        case "triangle":
-            return "triangle, 0 at {} and 0 at {}".format(*around(term.width))
-        case "gaussian":
-            reach = term.width * math.sqrt(2 * math.log(2))
-            return "gaussian, 0.5 at {} and 0.5 at {}".format(*around(reach))
-
-
-def _table(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
-
-
-def _input(signal: Signal, value: float) -> str:
-    return _figure(value, signal.half_width, DIGITS + 1)
-
-
-def _output(signal: Signal, value: float) -> str:
-    return _figure(value, signal.half_width, DIGITS)
-
-
-def _figure(value: float, scale: float, digits: int) -> str:
-    """As many decimals as give `scale` that many significant digits, less trailing zeros."""
-    return f"{round(float(value), digits - 1 - math.floor(math.log10(scale))) + 0.0:.12g}"
-
-
-def _heading(signal: Signal) -> str:
-    return one_line(signal.name) + (f" ({one_line(signal.unit)})" if signal.unit else "")
-
-
-def _unit(signal: Signal) -> str:
-    return f" {one_line(signal.unit)}" if signal.unit else ""

@@ -1,14 +1,15 @@
 """The report's tables and its rules in words, arranged to fit a narrow screen."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from markupsafe import Markup
 
 from inkloop.reports.canvas import printable
-from inkloop.reports.rule_text import WordedRule, range_text, worded_rules
+from inkloop.reports.figures import range_text
+from inkloop.reports.rule_text import WordedRule, worded_rules
 from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.rules import RuleBase
 
@@ -20,10 +21,8 @@ WHOLE = re.compile(r"\S*\de-\d\S*|-?[\d.,]+ \S{1,3}")
 """What a browser would break and should not: 1e-05 at its hyphen, and 0.2 s before its unit."""
 CHARACTER, PADDING = 0.64, 0.7
 """In ems: a digit of a wide font, and the space around a cell."""
-PATH_COLUMNS = 3
-"""Beside the input's own column."""
-FOLD_LINES = 200
-"""Rules and rows of their paths in one fold."""
+FOLD_LINES, LINE = 200, 100
+"""The lines of rules in one fold, and the characters that count as a line."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,6 @@ def signal_rows(chain: Chain) -> Rows:
     return [("signal", "role", "range"), *rows]
 
 
-def path_tables(rule: WordedRule) -> Iterator[Rows]:
-    """A row for each knot. Many outputs take several tables."""
-    for first in range(1, len(rule.path), PATH_COLUMNS):
-        yield list(zip(rule.path[0], *rule.path[first : first + PATH_COLUMNS], strict=True))
-
-
 def rule_folds(base: RuleBase) -> list[list[Branch]]:
     """Every rule. A fold restates the conditions above its first, so that it reads alone."""
     folds: list[list[Branch]] = []
@@ -86,5 +79,5 @@ def rule_folds(base: RuleBase) -> list[list[Branch]]:
         elif not rule.shared == len(rule.outer) == len(folds[-1][-1].rules[-1].outer):
             folds[-1].append(Branch(list(enumerate(rule.outer))[rule.shared :], []))
         folds[-1][-1].rules.append(rule)
-        lines += 1 + sum(map(len, path_tables(rule)))
+        lines += sum(1 + len(text) // LINE for text in (rule.text, *rule.more))
     return folds

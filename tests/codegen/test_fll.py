@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from circle_models import swing_up
 from random_models import controller_of, random_controller
 
 import inkloop
@@ -64,6 +65,36 @@ def test_every_variant_is_exact_also_beyond_the_ranges(seed, tmp_path):
     wanted = in_units(model.chain.outputs, evaluate(policy, features.clip(-1, 1)))
     found = fuzzylite(model, in_units(model.chain.inputs, features), tmp_path)
     assert np.max(np.abs(found - wanted) / spans(model)) < 2e-4
+
+
+@pytest.mark.parametrize(
+    ("options", "seams"),
+    [
+        ({}, 1),
+        ({"sets": 3}, 1),
+        ({"knots": (13, 5, 2, 2)}, 1),
+        ({"zoom": 0.3}, 2),
+        ({"sets": 2}, 0),
+        ({"shape": "gaussian"}, 0),
+        ({"closed": False}, 0),
+        ({"wraps": False}, 0),
+    ],
+)
+def test_the_set_at_the_seam_of_a_circle_is_one_term(options, seams, tmp_path):
+    controller = swing_up(size=1.0, **options)
+    model = model_of(controller)
+    features = np.random.default_rng(0).uniform(-1, 1, (140, 4))
+    features[:20, 0], features[20:40], features[100:] = -1, features[:20], 0.3 * features[100:]
+    features[20:40, 0] = 1
+    found = fuzzylite(model, in_units(model.chain.features, features), tmp_path)
+    wanted = in_units(model.chain.outputs, evaluate(controller.policy, features))
+    assert np.max(np.abs(found - wanted) / spans(model)) < 2e-4
+    if seams:
+        assert found[:20] == pytest.approx(found[20:40], abs=1e-6)
+    angle = next(tmp_path.glob("*.fll")).read_text().split("InputVariable")[1]
+    assert angle.count(" Discrete ") == seams
+    if not options:
+        assert angle.count("term:") == 12
 
 
 def test_any_names_make_an_engine_that_loads(tmp_path):

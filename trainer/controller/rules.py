@@ -25,6 +25,10 @@ class FuzzySet:
     centre: float
     width: float
 
+    @property
+    def one_sided(self) -> bool:
+        return self.shape in ("ramp", "sigmoid")
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -56,6 +60,21 @@ class RuleBase:
     zoom: float | None = None
     """Where every input is within this share of its range about the middle, the rules read
     inputs magnified by 1 / zoom about it, and the outputs shrink by zoom about theirs."""
+    circles: frozenset[int] = frozenset()
+    """The inputs whose range is one turn, with the same rules at both of its ends."""
+
+    def at_seam(self, term: FuzzySet) -> bool:
+        """Whether it is one of the two halves of the triangle that joins a circle's ends."""
+        if term.input not in self.circles or term.shape != "triangle":
+            return False
+        signal = self.inputs[term.input]
+        at_end = abs(term.centre - signal.centre) > signal.half_width - term.width / 2
+        return at_end and term.width < 1.5 * signal.half_width
+
+    def repeats(self, rule: Rule) -> bool:
+        """Whether it lies at the high end of a circle, and so says what one at the low end does."""
+        terms = (term for group in rule.conditions for term in group)
+        return any(self.at_seam(t) and t.centre > self.inputs[t.input].centre for t in terms)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,6 +53,8 @@ function element(tag, properties, ...children) {
 const rounded = (s, value) =>
   Number(value.toFixed(clamp(3 - Math.floor(Math.log10(s.high - s.low)), 0, 100)));
 const stated = (s, value) => `${s.name} = ${rounded(s, value)} ${s.unit}`.trim();
+const full = (s, value) => value > s.low && value < s.high
+  ? null : `${s.name} = full ${value > s.low ? "high" : "low"}`;
 
 function sketch(caption, curves) {
   const SVG = "http://www.w3.org/2000/svg";
@@ -82,7 +84,7 @@ function row({ rule, number, strength, values }, { x, total }) {
     cells.push(sketch(`${s.name}: ${level.toFixed(2)}`, { area, set, here: marker(i) }));
   });
   base.outputs.forEach((s, o) => {
-    const text = `then ${stated(s, values[o])}`;
+    const text = `then ${full(s, values[o]) ?? stated(s, values[o])}`;
     if (rule.over === null) return cells.push(element("div", {}, text));
     const knots = rule.values[o];
     const range = { low: Math.min(s.low, ...knots), high: Math.max(s.high, ...knots) };

@@ -9,7 +9,7 @@ from stored_models import MODELS
 
 import inkloop
 from inkloop.codegen.ir.program import Program
-from inkloop.reports.rule_text import rule_lines
+from inkloop.reports.layout import rule_lines
 
 
 def refused(done, *words):

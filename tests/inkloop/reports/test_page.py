@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import HIDDEN_FIGURES, LAYOUT_FAULTS, chromium, opened
+from circle_models import swing_up
 from random_models import controller_of
 
 import inkloop
 from inkloop.codegen.lower.lowering import lower
-from inkloop.codegen.model import Origin, make_model, read_model
+from inkloop.codegen.model import Origin, make_model, read_model, write_model
 from inkloop.reports import behaviour
 from inkloop.reports.page import _environment
 from inkloop.reports.subject import Subject, failed
@@ -65,14 +66,22 @@ def test_a_table_of_five_wide_columns_fits_a_phone(browser, tmp_path):
         assert "1,234,567 is off the screen" in page.evaluate(HIDDEN_FIGURES)
 
 
-def test_the_chain_and_the_paths_are_those_that_explain_gives(browser, tmp_path):
-    explained = inkloop.explain(MOTOR)
-    with opened(browser, inkloop.report(MOTOR, tmp_path / "r.html").path, WIDTH) as (page, _):
+@pytest.mark.parametrize("model", [MOTOR, swing_up(), swing_up(shape="gaussian")])
+def test_the_chain_and_the_words_are_those_that_explain_gives(model, browser, cli, tmp_path):
+    linear = model == MOTOR
+    if not linear:
+        made = make_model(model, lower(model), Origin(learner="test"))
+        write_model(made, model := tmp_path / "m.json")
+    printed = " ".join(cli("explain", str(model)).stdout.split())
+    with opened(browser, inkloop.report(model, tmp_path / "r.html").path, WIDTH) as (page, _):
         text, signals = page.inner_text("#chain"), page.locator("#chain tr").evaluate_all(CELLS)
-        knots = [float(cell) for cell in page.locator("#words td").all_text_contents()]
-    assert explained.chain and all(line in text for line in explained.chain)
-    assert "every 0.01 s" in text and ["position", "input", "from -4 to 4 turn"] in signals
-    assert knots == pytest.approx([y for r in explained.rule_list for y in r.values[0]], abs=0.06)
+        words = page.locator("#words .law, #words details > div").all_inner_texts()
+        assert page.evaluate(HIDDEN_FIGURES) == page.evaluate(LAYOUT_FAULTS) == []
+    chain = inkloop.explain(model).chain
+    assert chain and all(line in text for line in chain)
+    assert "×" in words[0] and all(" ".join(each.split()) in printed for each in words)
+    if linear:
+        assert "every 0.01 s" in text and ["position", "input", "from -4 to 4 turn"] in signals
 
 
 @pytest.mark.parametrize("task", ["hold", "reach", None])
