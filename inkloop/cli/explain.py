@@ -38,7 +38,7 @@ def explain(
     elif law is not None:
         body = [*law_lines(law), *chain]
     else:
-        body = ["", *chain, *rule_lines(result.base)]
+        body = [*chain, *rule_lines(result.base)]
     kind = f"{law.kind}; " if law else ""
     show(
         result,
@@ -47,7 +47,7 @@ def explain(
         *body,
         *(line for check in result.guard for line in prose_lines([f"Guard: {check}."])),
         f"Gap: at {gap.points} points the {result.form} program is within {gap.worst_pct:.2g}% of "
-        f"an output's span of this, {gap.rms_pct:.2g}% RMS.",
+        f"an output's span, {gap.rms_pct:.2g}% RMS.",
         "For a closer program, run inkloop compile with --form native and a smaller --max-error."
         if gap.worst_pct > WIDE_GAP
         else None,

@@ -13,7 +13,7 @@ from inkloop.trainer.controller.rules import RuleBase
 from inkloop.trainer.controller.signals import Signal
 
 WIDTH = 100
-JOINTS = re.compile(r"(?<=,) (?!add )| (?=then |and |[+-] [\d.e+-]+ )")
+JOINTS = re.compile(r"(?<=,) (?!add )| (?=then |and |with |[+-] [\d.e+-]+ )")
 """Where a rule may go on to another line: never inside a term or a point of a path."""
 
 
@@ -31,7 +31,9 @@ def law_lines(law: Law) -> Iterator[str]:
 def rule_lines(base: RuleBase) -> Iterator[str]:
     """The signals, the rules as an indented hierarchy, their sets, and how they combine."""
     for verb, signals in (("reads", base.inputs), ("drives", base.outputs)):
-        yield from (f"{verb} {one_line(s.name)}, {range_text(s)}" for s in signals)
+        ranges = [f"{one_line(s.name)}, {range_text(s)};" for s in signals]
+        ranges[-1] = ranges[-1].removesuffix(";")
+        yield from _packed([verb, *ranges], "    ")
     yield "\nRules"
     digits = len(str(len(base.rules)))
     for rule in worded_rules(base):
@@ -39,13 +41,17 @@ def rule_lines(base: RuleBase) -> Iterator[str]:
         for depth in range(rule.shared, len(rule.outer)):
             yield from _folded(" " * (len(gutter) + 2 * depth), rule.outer[depth])
         gutter += "  " * len(rule.outer)
-        yield from _folded(gutter, rule.text)
-        for text in rule.more:
-            yield from _folded(" " * (len(gutter) + 2), text)
+        if len(rule.more) == 1:
+            yield from _folded(gutter, rule.text)
+            yield from _folded(" " * (len(gutter) + 2), *rule.more)
+        else:
+            # Several paths run on, or a dozen sectors would not fit on a page.
+            yield from _folded(gutter, "; ".join([rule.text, *rule.more]))
     if sets := list(set_lines(base)):
         yield "\nSets"
         yield from (f"  {line}" for line in sets)
-    yield ""
+    else:
+        yield ""
     yield from prose_lines(method_lines(base))
 
 

@@ -50,7 +50,7 @@ def worded_rules(base: RuleBase) -> Iterator[WordedRule]:
         opening = f"if {clause(base, rule.conditions[-1])}" if rule.conditions else "always"
         opening += "" if rule.weight == 1 else f" (weight {rule.weight:.5g})"
         first, *rest = _added(base, rules, layers) if layers > 1 else _assigned(base, rule)
-        more = [f"and {each}" for each in rest]
+        more = [f"and {each.removeprefix('a path ')}" for each in rest]
         if rule.trust and rule.over is not None:
             more.append(f"with {trust_text(base.inputs[rule.over], np.array(rule.trust))}")
         verb = (", add" if layers > 1 else " then") if rule.conditions else " add" * (layers > 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +13,7 @@ from inkloop.reports.figures import (
     NEGLIGIBLE,
     datum,
     figure,
+    full,
     output_figure,
     output_text,
     unit,
@@ -106,15 +106,24 @@ def path_text(over: Signal, output: Signal, knots: Vector) -> str:
     ]
     every = np.union1d(x, crossings)
     limited = np.interp(every, x, knots).clip(output.low, output.high)
-    return "a path " + _curve(over, every, limited, output.half_width, partial(output_text, output))
+
+    def said(y: float) -> str:
+        return full(output, y) or output_figure(output, y)
+
+    return "a path " + _curve(over, every, limited, output.half_width, said, unit(output))
 
 
 def trust_text(over: Signal, trust: Vector) -> str:
     return "trust " + _curve(over, places(over, trust), trust, 0.1, "{:.4g}".format)
 
 
-def _curve(over: Signal, x: Vector, y: Vector, rise: float, said: Callable[[float], str]) -> str:
-    """Places get three digits of the shortest distance in which y changes by `rise`."""
+def _curve(
+    over: Signal, x: Vector, y: Vector, rise: float, said: Callable[[float], str], units: str = ""
+) -> str:
+    """Places get three digits of the shortest distance in which y changes by `rise`.
+
+    Only the first place and the first value carry their units, which keeps most paths to a line.
+    """
     corners, slack = [0], COLLINEAR * np.ptp(y)
     for k in range(1, len(x) - 1):
         last = corners[-1]
@@ -124,16 +133,18 @@ def _curve(over: Signal, x: Vector, y: Vector, rise: float, said: Callable[[floa
     corners.append(len(x) - 1)
     steepest = np.abs(np.diff(y[corners]) / np.diff(x[corners])).max()
     scale = rise / max(steepest, rise / over.half_width)
-    phrases = []
+    phrases, place_units = [], unit(over)
     for value, run in groupby(corners, key=lambda k: said(float(y[k]))):
         level = list(run)
         start, stop = (figure(x[k], scale, 3) for k in (level[0], level[-1]))
+        stop, place_units = stop + place_units, ""
+        if not value.startswith("full"):
+            value, units = value + units, ""
         where = {
             (True, True): "throughout",
             (True, False): f"until {stop}",
             (False, True): f"from {start}",
             (False, False): f"from {start} to {stop}",
         }[level[0] == 0, level[-1] == len(x) - 1]
-        phrases.append(f"{value} at {start}" if len(level) == 1 else f"{value} {where}")
-    units = f" ({one_line(over.unit)})" if over.unit else ""
-    return f"over {one_line(over.name)}{units}: {', '.join(phrases)}"
+        phrases.append(f"{value} at {stop}" if len(level) == 1 else f"{value} {where}")
+    return f"over {one_line(over.name)}: {', '.join(phrases)}"

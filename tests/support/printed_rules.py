@@ -47,7 +47,7 @@ def _bounds(text, x, ranges, limits):
     """The least and the most that a value, a line of gains or a path can be, as two rows."""
     low, high = limits
     ends = {"full low": low, "full high": high}
-    if path := re.search(r"over (\w+)[^:]*: (.*)", text):
+    if path := re.search(r"over (\w+): (.*)", text):
         corners, (first, last) = [], ranges[path[1]]
         for phrase in path[2].split(", "):
             value, where = re.match(r"(.*?) ((?:at|until|from|throughout).*)", phrase).groups()
@@ -73,7 +73,7 @@ def _rules(text):
         opening, *rest = re.split(r"(?:,| then|(?<=always))(?: add)? ", entry, maxsplit=1)
         above = {d: outer for d, outer in above.items() if d < depth} | {depth: opening}
         if rest:
-            yield " ".join(above.values()), re.split(r" and | with |, (?=\w+ =)", rest[0])
+            yield " ".join(above.values()), re.split(r";? and |;? with |, (?=\w+ =)", rest[0])
 
 
 def _strength(text, conditions, x, ranges):
@@ -98,7 +98,9 @@ def rules_by_hand(text, points):
     and whether each point is clear of the cut's jump."""
 
     def ranges(verb):
-        found = re.findall(rf"^{verb} (\w+), .*from (\S+) to (\S+)", text, re.MULTILINE)
+        found = re.findall(
+            rf"(\w+), from (\S+) to ({NUMBER})", re.search(rf"\n{verb} .*(\n .*)*", text)[0]
+        )
         return {name: (float(low), float(high)) for name, low, high in found}
 
     def figure(pattern, default):

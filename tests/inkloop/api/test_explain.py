@@ -202,18 +202,19 @@ def test_a_steep_path_is_full_beyond_the_places_where_it_meets_the_limits(tmp_pa
     text = explained(saved(tmp_path, FloatController(plain_chain(3), policy)))
     assert text.split("Rules\n")[1].split("\n\n")[0].splitlines() == [
         "  always add 0.2 × x1",
-        "    and a path over x0: full low until -0.125, full high from 0.125",
+        "    and over x0: full low until -0.125, full high from 0.125",
     ]
 
 
+@pytest.mark.parametrize("knots", [(0, 5, 2, 2), (0, 5, 3, 3), (0, 5, 5, 2), (13, 5, 2, 2)])
 @pytest.mark.parametrize("size", [0.9, 4, 40])
-def test_a_swing_up_is_explained_by_sector_in_60_lines(size, tmp_path):
-    controller = swing_up(size=size)
+def test_a_swing_up_is_explained_by_sector_in_60_lines(size, knots, tmp_path):
+    controller = swing_up(size=size, knots=knots)
     text = explained(saved(tmp_path, controller))
     assert len(text.splitlines()) <= 60 and max(map(len, text.splitlines())) <= 100
     sectors = re.findall(r"if pole_error is about (\S+) rad, add", text)
     assert (sectors[0], len(sectors), len(set(sectors))) == ("±3.14", 12, 12)
-    assert all(abs(float(volts)) < 10 for volts in re.findall(r"(\S+) V at", text))
+    assert all(abs(float(volts)) < 10 for volts in re.findall(r"[:,]\s+(-?[\d.]+)(?: V)? at", text))
     features = np.random.default_rng(0).uniform(-1, 1, (500, 4))
     least, most, _ = rules_by_hand(text, in_units(controller.chain.features, features))
     volts = 10 * evaluate(controller.policy, features)
