@@ -97,7 +97,7 @@ def summary(result: "Trained") -> list[str]:
         )
     if result.slow:
         lines.append(f"training was slow, as {result.slow}; keep to math and plain NumPy")
-    if result.return_mean is None or result.linear_return_mean is None:
+    if result.return_mean is None:
         return [*lines, "interrupted: the best controller so far is saved, and was not scored"]
     price = f"on an Uno: at most {result.worst_cycles:,} cycles, about {result.flash_bytes:,} bytes"
     advice = [result.advice] if result.advice else []
@@ -105,6 +105,7 @@ def summary(result: "Trained") -> list[str]:
         opening = f"the integer program on {result.scored_episodes} fresh episodes:"
         lines += [price, *guard_lines(result.model.program)]
         return [*lines, opening, *verdict_lines(result.control, result.miss), *advice]
+    assert result.linear_return_mean is not None
     lines += [
         f"on {result.scored_episodes} fresh starts:",
         "  integer program    "

@@ -11,6 +11,7 @@ from inkloop.trainer.plants.plant import Plant
 from inkloop.trainer.rigs import simulation
 from inkloop.trainer.rigs.goal import Watched
 from inkloop.trainer.rigs.problem import DEADLINE, ControlProblem
+from inkloop.trainer.rigs.swing_up import SwingProblem
 
 TRACED_STEPS = 400_000
 """For the failed episodes that are looked into."""
@@ -99,13 +100,13 @@ def cause_of_failure(plant: Plant, controller: Kernel, seeds: Integers) -> tuple
             f"[outputs.{name}], or write tolerance = {{ {signal.name} = {1.25 * worst:.2g} }} "
             "in [goal]"
         ), False
-    if kind == simulation.OSCILLATING or not unheld:
-        swing = max(float(np.ptp(part.errors[part.held])) for part in parts)
+    swing = max(float(np.ptp(part.errors[part.held])) for part in parts)
+    if kind == simulation.OSCILLATING or not unheld or 0 < signal.turn < 2 * swing:
         if signal.turn and swing > signal.turn / 2:
             return (
                 f"{signal.name} keeps swinging or spinning, and is not caught at its target; "
-                "start it nearer, in [dynamics], or give the output more range"
-            ), False
+                "give the output more range, or the other signals more room"
+            ), isinstance(problem, SwingProblem)
         fix = "lower spread, or shorten the period or the delay, or give the output more range"
         if problem.has_relay:
             fix = (

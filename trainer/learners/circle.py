@@ -20,6 +20,8 @@ class Circle:
     """The feature that goes round. It is zero on target."""
     rate: int
     sectors: int
+    closed: bool
+    """Whether the ends of its range are one place. If not, that range is two turns."""
     odd: bool
     """Whether the plant has a mirror image."""
 
@@ -36,12 +38,12 @@ class Space:
 
 
 def round_space(balancer: FloatController, structure: Structure, circle: Circle) -> Space:
-    """Each gives the same action at both ends of the angle's range. The start is the balancer in
-    the sectors beside the target, and the middle of the drive elsewhere."""
+    """The start is the balancer in the sectors beside the target, and the middle of the drive
+    elsewhere."""
     points = np.random.default_rng(0).uniform(-1, 1, (12 * structure.size, structure.features))
     weights = design(structure, points)
     low, high = (design(structure, _moved(points, circle.angle, end)) for end in (-1.0, 1.0))
-    axes = free = _unit_effects(weights, _null_space(high - low))
+    axes = free = _unit_effects(weights, _null_space((high - low) * circle.closed))
     if circle.odd:
         axes = free @ _null_space((weights + design(structure, -points)) @ free)
 
@@ -83,7 +85,7 @@ def _smooth(structure: Structure, points: Matrix, axes: Matrix, circle: Circle) 
 
     def at(feature: int, step: float) -> Matrix:
         x = points[:, feature] + step
-        x = (x + 1) % 2 - 1 if feature == circle.angle else x
+        x = (x + 1) % 2 - 1 if feature == circle.angle and circle.closed else x
         return np.asarray(design(structure, _moved(points, feature, x)) @ axes)
 
     here, inside = at(circle.rate, 0.0), np.abs(points[:, circle.rate]) <= 0.5

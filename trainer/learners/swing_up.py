@@ -20,15 +20,15 @@ from inkloop.trainer.rigs.swing_up import ANYWHERE, DESCRIBED, NEAR_TARGET, STAR
 from inkloop.trainer.rollout import run
 
 SECTORS = 12, 8, 4
-"""The first that the limits on size allow."""
-POPULATION, SIGMA, COOLING = 24, 0.5, 0.99
+"""In a turn: the first that the limits on size allow."""
+POPULATION, SIGMA = 24, 0.8
 EXPLORING, REFINING, ROUNDS = 60, 50, 3
 """Generations at first and in each later round, and the most such rounds."""
 PATIENCES = 1.0, 1.0, 2.0, 4.0
 """The length of the episodes in each attempt. A weak drive needs many swings."""
 SEARCHED, HARDEST = 24, 2
 """A refining generation also meets the worst starts that its mean has among some new ones."""
-HOPELESS, NEARLY, SURE = 0.5, 0.96, 0.995
+HOPELESS, NEARLY, SURE = 0.5, 0.975, 0.995
 """Success rates: for a fresh attempt, for no further attempt, and for no further round."""
 CHECKED = {True: 200, False: 10}
 """Episodes, by whether the plant is compiled."""
@@ -54,10 +54,13 @@ def _space(job: Job, problem: SwingProblem, balancer: FloatController) -> Space 
     angle, kinds = problem.circle(chain), [(f.kind, f.of) for f in chain.specs]
     wanted = "rate", problem.angle.name
     rate = kinds.index(wanted) if wanted in kinds else (angle + 1) % len(kinds)
-    for sectors in SECTORS:
+    closed = bool(problem.angle.turn)
+    for sectors in (each * (2 - closed) for each in SECTORS):
         if job.allows(structure := job.family.round(len(kinds), angle, rate, sectors)):
             return round_space(
-                balancer, structure, Circle(angle, rate, sectors, problem.is_odd(chain))
+                balancer,
+                structure,
+                Circle(angle, rate, sectors, closed, closed and problem.is_odd(chain)),
             )
     return None
 
@@ -67,23 +70,25 @@ class _Search:
         self.job, self.problem = job, problem
         self.best = -1.0, 0.0
         """The success rate and the mean return of what the job has kept."""
+        self._patience = 1.0
         self._seeds = job.seeds(CHECKED[job.plant.compiled])
 
     def offer(self, controller: FloatController, episodes: int | None = None) -> float:
         """Keep it if it is the best so far. Returns its success rate, as the verdict counts it."""
-        plant = self.problem.judged(controller.chain.every)
+        usual = self.problem.judged().horizon * self.problem.every
+        plant = self.problem.judged(controller.chain.every, round(self._patience * usual))
         outcomes = run(plant, control_kernel(controller), self._seeds[:episodes])
         success = outcomes.success_rate(plant) or 0.0
         if episodes and success == 1:
             return self.offer(controller)
-        if (success, mean := float(outcomes.returns.mean())) > self.best:
+        if (success, mean := float(outcomes.returns.mean()) / self._patience) > self.best:
             self.best = success, mean
             self.job.keep(Learned(controller), mean if success else None)
         return success
 
     def attempt(self, space: Space, patience: float) -> None:
         """The manoeuvre is found with half as many decisions, which is quicker to simulate."""
-        problem, means = self.problem, list[Vector]()
+        problem, means, self._patience = self.problem, list[Vector](), patience
         strategy = CMAES(len(space.directions), SIGMA, POPULATION, self.job.rng)
         coarse, fine = (problem.swinging(n * problem.every, patience) for n in (2, 1))
         try:
@@ -109,10 +114,9 @@ class _Search:
                 returns = runner.compare(
                     space.start, space.values(strategy.mean[None]), tried
                 ).returns
-                usual = self._starts([DESCRIBED, DESCRIBED, NEAR_TARGET])
+                usual = self._starts([DESCRIBED, NEAR_TARGET])
                 seeds = np.append(usual, tried[np.argsort(returns[0])[:HARDEST]])
                 means.append(_generation(runner, space, strategy, seeds, 1))
-                strategy.sigma *= COOLING
             values = space.values(np.array([np.mean(means[-n:], axis=0) for n in (1, 5, 12, 25)]))
             seeds = self._starts([DESCRIBED] * (len(self._seeds) // 2))
             best = runner.compare(space.start, values, seeds).returns.mean(axis=1).argmax()

@@ -59,10 +59,25 @@ class NominalDynamics:
         """The states and the true inputs in the middle of the starts."""
         return np.append(self._start[: self.states], self._evaluate(self._start)[self.states :])
 
+    def repeats(self, state: int, turn: float) -> bool:
+        """Whether its rates are the same a turn further on in that state."""
+        shift, moves = turn * (np.arange(len(self._start)) == state), self._moves()
+        with np.errstate(all="ignore"):
+            here, there = (
+                np.array([self._evaluate(self._start + more + move) for move in moves])[
+                    :, : self.states
+                ]
+                for more in (0 * shift, shift)
+            )
+            return bool(np.all(np.abs(there - here) <= 1e-3 * np.abs(here).max(axis=0)))
+
+    def _moves(self) -> Matrix:
+        sizes = self._sizes / NUDGE
+        return np.random.default_rng(0).uniform(-0.3, 0.3, (8, len(sizes))) * sizes
+
     def is_odd_about(self, point: OperatingPoint) -> bool:
         """Whether it behaves alike with every state and drive mirrored in that point."""
-        middle, rng = np.r_[point.values[: self.states], point.drives], np.random.default_rng(0)
-        moves = rng.uniform(-0.3, 0.3, (8, len(middle))) * self._sizes / NUDGE
+        middle, moves = np.r_[point.values[: self.states], point.drives], self._moves()
         with np.errstate(all="ignore"):
             here = self._evaluate(middle)
             ahead = [self._evaluate(middle + move) - here for move in moves]

@@ -51,6 +51,8 @@ class Swings:
     """For each state, the bounds of both kinds."""
     sizes: dict[str, tuple[float, float]]
     """For a signal, its target, and a large travel from there; for the angle, a large rate."""
+    angle: str
+    turn: float
 
 
 @dataclass(frozen=True)
@@ -280,10 +282,11 @@ class Simulator:
     ) -> Sequence[float]:
         aim = signal.targets[0], math.inf
         aim = swings.sizes.get(signal.name, aim) if swings else aim
+        turn = swings.turn if swings and swings.angle == signal.name else 0.0
         set_point = 0 if signal.set_point is None else first_set_point + signal.set_point
         found = signal.truth.place, signal.truth.is_rate, set_point, signal.weight, signal.scale
         held = signal.turn, signal.tolerance, signal.ripple, signal.start
-        return *signal.limits, *found, *held, *signal.margins, *signal.bounds, *aim
+        return *signal.limits, *found, *held, *signal.margins, *signal.bounds, *aim, turn
 
 
 def largest_load(actuator: Actuator) -> float:

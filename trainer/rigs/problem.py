@@ -13,6 +13,7 @@ import numpy as np
 from inkloop.base.seeds import TRAINING_SEEDS
 from inkloop.trainer.controller.chain import MAX_EVERY, Chain, Feature
 from inkloop.trainer.controller.control_kernel import control_kernel
+from inkloop.trainer.controller.controller import idle_controller
 from inkloop.trainer.evaluation.tracking import stretches
 from inkloop.trainer.feedback.frequency import Loop, kept_share
 from inkloop.trainer.feedback.law import LinearLaw, Term
@@ -26,7 +27,7 @@ from inkloop.trainer.rigs.operating_point import OperatingPoint
 from inkloop.trainer.rigs.plant import STRETCHES, Schedule, Simulator
 from inkloop.trainer.rigs.schema import Rig
 from inkloop.trainer.rigs.simulation import MOST_COST
-from inkloop.trainer.rollout import trace
+from inkloop.trainer.rollout import Trace, trace
 
 DECISIONS = 250
 """In a settling time, if the sample rate allows."""
@@ -259,6 +260,27 @@ class CostProblem(ControlProblem):
     @cached_property
     def settle(self) -> float:
         return rough_settle(self.rig)
+
+    def training(self, every: int | None = None) -> Plant:
+        """Features that the description leaves open get the ranges that random drive shows."""
+        plant = super().training(every)
+        seen, features = at_random(plant), list(plant.chain.derived)
+        for n, (feature, values) in enumerate(zip(features, seen.watched.T, strict=True)):
+            signal, spec = feature.signal, self.rig.features.get(feature.signal.name)
+            low, high = signal.centre + signal.half_width * np.quantile(values, [0.01, 0.99])
+            if feature.kind == "rate" and high > low and not (spec and spec.range):
+                reach = float(f"{max(-low, high):.2g}")
+                features[n] = feature.model_copy(update={"signal": signal.over(-reach, reach)})
+        return replace(
+            plant, signal_chain=plant.chain.model_copy(update={"derived": tuple(features)})
+        )
+
+
+def at_random(plant: Plant) -> Trace:
+    """Some episodes of random drive, with the features watched."""
+    features = len(plant.chain.features)
+    kernel = control_kernel(idle_controller(plant.chain, Planes.simplest(features)), 1.0)
+    return trace(plant, kernel, TRAINING_SEEDS[0] + np.arange(2 * PROBES), watch=features)
 
 
 def pid_features(chain: Chain) -> list[Feature]:

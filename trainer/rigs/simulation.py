@@ -41,6 +41,8 @@ that it cuts off, so it is always worse than surviving."""
 CALM, TRAVEL, CROWDING, SWING_EFFORT = 0.3, 0.2, 0.5, 0.1
 """A swing-up costs its distance from the target, as a share of half a turn, and these: for speed
 near the target, for other signals' travel and its fourth power, and for moving the drive."""
+WRONG_WAY = 0.6
+"""The least distance that is charged beyond half a turn, on a sensor that does not wrap."""
 EDGES = 0.05
 """The share of set points that are drawn at each end of their range."""
 HELD_FROM = 2 / 3
@@ -56,7 +58,7 @@ LIMIT, INVALID, UNSETTLED, OSCILLATING, CHATTERING, LATE, CAUSES = range(1, 8)
 (DEADLINE, JUDGED, REWARD, TRACKED, RING, VARIANTS, BANK, VARIANT_SIZE, WIDENING) = range(9, 18)
 (COST, FAILURE, SWINGING) = range(18, 21)
 (INPUTS, OUTPUTS, CHANNELS, STATES, SET_POINTS, GOALS, HEADER) = range(21, 28)
-WIDTH = 17
+WIDTH = 18
 # Rows. A quantity is rounded to ORIGIN plus a whole number of STEPs.
 LOW, HIGH, ORIGIN, STEP, REST = range(5)
 NOISE, BIAS, TURN, ENCODER, HOME = range(5, 10)
@@ -64,7 +66,7 @@ SAFE, LOAD, AGAINST, CHANGING, IDLE, RAMP, SWITCHED = range(5, 12)
 SOURCE = PUSH = 2
 OTHER_STARTS = 3
 WATCHED, RATE, SET_POINT, WEIGHT, SCALE, CIRCLE, BAND, RIPPLE, START = range(2, 11)
-NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH, CONSTANT, BRISK = range(11, 17)
+NEAR_LOW, NEAR_HIGH, HARD_LOW, HARD_HIGH, CONSTANT, BRISK, SWUNG = range(11, 18)
 # A variant: a cell for each input, output and channel, then the dynamics' parameters.
 KEEP, MEAN, DELAY, DEAD_BAND, FRICTION = range(5)
 CELL = 6
@@ -225,8 +227,9 @@ def _judge(v: View, clock: int, truths: Pointer) -> tuple[float, int]:
 def _swinging(row: Pointer, x: float, rate: float) -> float:
     """Bounded, so that a search dares to move. BRISK is a large rate, or else a large travel."""
     size = abs(wrap(row[CONSTANT] - x, -row[CIRCLE] / 2, row[CIRCLE]))
-    if row[CIRCLE] and row[WEIGHT]:
-        far = 2 * size / row[CIRCLE]
+    if row[SWUNG]:
+        far = 2 * size / row[SWUNG]
+        far = max(2 - far, WRONG_WAY) if far > 1 else far
         return float(far + CALM * (1 - far) * min(2 * abs(rate) / row[BRISK], 1.0))
     far = min(size / row[BRISK], 1.0)
     return float(TRAVEL * far + CROWDING * far**4)
@@ -384,7 +387,7 @@ def step(data: Pointer, state: Pointer, action: Pointer, out: Pointer) -> int:
     if not fresh:
         clock += 1
         cost, failed = _judge(v, clock, at(out, inputs + set_points + 2))
-        if data[JUDGED]:
+        if data[JUDGED] and data[TRACKED]:
             _judge_drives(v, clock)
         cost += (SWING_EFFORT if data[SWINGING] else data[EFFORT]) * effort
         if cost > MOST_COST / 2:

@@ -6,7 +6,7 @@ which is designed like any other loop, and the swinging, which has episodes of i
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -31,28 +31,34 @@ DESCRIBED, _, NEAR_TARGET, ANYWHERE, STARTS = range(5)
 """How an episode of swinging starts, by its seed modulo STARTS."""
 FAR, NEAR = 1 / 8, 0.02
 """Shares of a turn: how far from its target it must start, and how near a balancer does."""
+TURNS = math.tau, 360.0, 1.0
 BRISK = 0.8
 """A rate's range, as a share of its signal's half-range in one of those times."""
-ROOM = 0.85
-"""The share of its bounds at which a travel costs most."""
+ROOM, WIDENING = 0.7, 1.5
+"""The share of its bounds at which a travel costs most; and as in `Simulator`."""
 Chained = TypeVar("Chained", LinearLaw, FloatController)
 
 
-def swung_angle(problem: ControlProblem) -> Watched | None:
-    """The signal that makes it a swing-up, if one does."""
-    simulator = problem.simulator
-    angles = [s for s in simulator.tracked if s.turn and s.set_point is None]
-    states = simulator.dynamics.states if simulator.functions else {}
-    if len(angles) != 1 or (angle := angles[0]).name not in states:
-        return None
-    far = abs(math.remainder(angle.start - angle.targets[0], angle.turn)) > FAR * angle.turn
-    falls = far and problem.point.system.growth * problem.rig.period > 1e-4
-    return angle if falls and problem.point.found else None
+def as_swing_up(problem: ControlProblem) -> ControlProblem:
+    """The same problem, as a swing-up if it is one."""
+    simulator, found = problem.simulator, []
+    states = list(simulator.dynamics.states) if simulator.functions else []
+    for signal in simulator.tracked:
+        if signal.set_point is None and signal.name in states and signal.name in problem.rig.inputs:
+            repeats = partial(simulator.nominal.repeats, states.index(signal.name))
+            turn = signal.turn or next(filter(repeats, TURNS), 0.0)
+            off = signal.start - signal.targets[0]
+            if turn and FAR * turn < abs(math.remainder(off, turn) if signal.turn else off) < turn:
+                found.append(SwingProblem(simulator, signal, turn))
+    falls = len(found) == 1 and problem.point.system.growth * problem.rig.period > 1e-4
+    return found[0] if falls and problem.point.found else problem
 
 
 @dataclass(frozen=True, eq=False)
 class SwingProblem(ControlProblem):
     angle: Watched
+    turn: float
+    """Of the angle. Its sensor need not wrap, and then only one of its uprights will do."""
 
     @property
     def fall(self) -> float:
@@ -95,24 +101,26 @@ class SwingProblem(ControlProblem):
         dynamics = rig.dynamics.model_copy(update={"states": states})
         changes = {"dynamics": dynamics, "goal": rig.goal.model_copy(update=goal)}
         sizes = {s.name: np.ptp(s.bounds) / 2 for s in self._travelling}
-        sizes[angle.name] = 4 * NEAR * angle.turn
+        sizes[angle.name] = 4 * NEAR * self.turn
         return _Balancing(self.simulator.described(rig.model_copy(update=changes)), self, sizes)
 
     def swinging(self, every: int, patience: float = 1.0) -> Plant:
         """`patience` lengthens its episodes."""
         angle, simulator = self.angle, self.simulator.described(self._absolute)
         anywhere = [
-            (state.start[0], state.start[0] + angle.turn) if name == angle.name else state.start
+            (angle.start - self.turn / 2, angle.start + self.turn / 2)
+            if name == angle.name
+            else state.start
             for name, state in simulator.dynamics.states.items()
         ]
         sizes = {
             s.name: (self._middles[s.name], ROOM * np.ptp(s.bounds) / 2) for s in self._travelling
         }
-        sizes[angle.name] = angle.targets[0], BRISK * angle.turn / 2 / self.fall
+        sizes[angle.name] = angle.targets[0], BRISK * self.turn / 2 / self.fall
         seconds = patience * max(EPISODE * self.fall, 2 * (self.rig.goal.settle or 0.0))
         stretch = math.ceil(seconds / STRETCHES / every / self.rig.period)
-        swings = Swings(np.hstack([self._near, anywhere]), sizes)
-        return simulator.plant(Schedule(every, stretch, swings=swings))
+        swings = Swings(np.hstack([self._near, anywhere]), sizes, angle.name, self.turn)
+        return replace(simulator, widening=WIDENING).plant(Schedule(every, stretch, swings=swings))
 
     def own_cost(self) -> Plant:
         """Training episodes under the user's cost, for a controller of those two problems."""
@@ -136,19 +144,20 @@ class SwingProblem(ControlProblem):
 
     def circle(self, chain: Chain) -> int:
         """The feature that goes round with the angle, and is zero on target."""
-        name, turn = self.angle.name, self.angle.turn
+        name, turn = self.angle.name, self.angle.turn or 2 * self.turn
         for number, feature in enumerate(chain.specs):
             signal, aim = feature.signal, self.angle.targets[0] * (feature.kind == "value")
             off = abs(2 * signal.half_width - turn) + abs(math.remainder(signal.centre - aim, turn))
             if feature.of == name and feature.kind in ("value", "error") and off < turn / 500:
                 return number
         error = f'{{ kind = "error", of = "{name}" }}'
-        raise RigError(f"a swing-up needs one over a whole turn; add {error}", "features")
+        raise RigError(f"a swing-up needs one that spans {turn:.5g}; add {error}", "features")
 
     @cached_property
     def _travelling(self) -> list[Watched]:
         """Inputs that must stay within bounds, other than the angle."""
         watched = (s for s in self.simulator.watched if s.name in self.rig.inputs and not s.turn)
+        watched = (s for s in watched if s is not self.angle)
         return [s for s in watched if np.isfinite(s.bounds).all() and s.set_point is None]
 
     @cached_property
@@ -158,7 +167,7 @@ class SwingProblem(ControlProblem):
     @cached_property
     def _near(self) -> list[tuple[float, float]]:
         names, values = list(self.simulator.dynamics.states), self.point.values
-        halves: Vector = NEAR * self.angle.turn * (np.array(names) == self.angle.name)
+        halves: Vector = NEAR * self.turn * (np.array(names) == self.angle.name)
         return [(value - half, value + half) for value, half in zip(values, halves, strict=False)]
 
     @cached_property
@@ -186,13 +195,29 @@ class SwingProblem(ControlProblem):
                 held = f.filter if f.kind == "previous" else None
                 spec = FeatureSpec(kind=f.kind, of=f.of, band=f.band, output=f.output, filter=held)
                 specs[f.signal.name] = spec
+        if speed := self._noisy_speed():
+            specs[f"{name}_rate" + "_" * (f"{name}_rate" in self.rig.inputs)] = FeatureSpec(
+                kind="rate", of=name
+            )
+            specs.pop(speed, None)
         return specs
+
+    def _noisy_speed(self) -> str | None:
+        """An input that measures the angle's rate, but worse than the angle's own sensor does."""
+        system, names = self.point.system, list(self.rig.inputs)
+        a, c = np.vsplit(system.matrix[0, :, : system.states], [system.states])
+        sensor, rate = self.rig.inputs[self.angle.name], c[names.index(self.angle.name)] @ a
+        derived = max(sensor.noise, sensor.resolution / 3) / (FILTER * self.fall + self.rig.period)
+        speeds = (name for name, row in zip(names, c, strict=True) if np.allclose(row, rate))
+        return next((name for name in speeds if self.rig.inputs[name].noise > 2 * derived), None)
 
     def _ranged(self, spec: FeatureSpec) -> FeatureSpec:
         sensor = self.rig.inputs.get(spec.of or "")
         if spec.range or not sensor or spec.kind not in ("rate", "error"):
             return spec
-        reach = float(np.ptp(sensor.range)) / 2
+        own = spec.of == self.angle.name
+        reach = (self.turn if own else float(np.ptp(sensor.range))) / 2
+        reach *= 2 if own and spec.kind == "error" and not sensor.wraps else 1
         if spec.kind == "rate":
             reach = min(reach, np.ptp(sensor.valid or sensor.range) / 2)
             reach = float(f"{BRISK * reach / self.fall:.2g}")
