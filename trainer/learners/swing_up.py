@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from inkloop.base.arrays import Integers, Vector
+from inkloop.base.arrays import Integers, Matrix, Vector
 from inkloop.base.progress import Status
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.structure import Structure
+from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.learners.baselines import tuned_pid
-from inkloop.trainer.learners.circle import Circle, Space, round_space
+from inkloop.trainer.learners.circle import Circle, Space, about_balancer, about_teacher
 from inkloop.trainer.learners.cma_es import CMAES
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
@@ -21,16 +23,19 @@ from inkloop.trainer.rollout import run
 
 SECTORS = 12, 8, 4
 """In a turn: the first that the limits on size allow."""
-POPULATION, SIGMA = 24, 0.8
-EXPLORING, REFINING, ROUNDS = 60, 50, 3
-"""Generations at first and in each later round, and the most such rounds."""
-PATIENCES = 1.0, 1.0, 2.0, 4.0
-"""The length of the episodes in each attempt. A weak drive needs many swings."""
+POPULATION, SIGMA, FINE_SIGMA = 24, 0.8, 0.25
+EXPLORING, REFINING = 60, 45
+"""Generations at first, and in each later round."""
+ATTEMPTS = 5
+PROMISING = 0.6, 0.95, 0.975
+"""The success rate that earns each further round. Without it, a fresh attempt does better."""
+ENOUGH, SURE = 0.985, 0.995
+"""Success rates for no further attempt, and for no further round."""
+MOST_PATIENCE = 4.0
+"""After an attempt that holds nothing, episodes double: a weak drive needs many swings."""
 SEARCHED, HARDEST = 24, 2
 """A refining generation also meets the worst starts that its mean has among some new ones."""
-HOPELESS, NEARLY, SURE = 0.5, 0.975, 0.995
-"""Success rates: for a fresh attempt, for no further attempt, and for no further round."""
-CHECKED = {True: 200, False: 10}
+CHECKED = {True: 300, False: 10}
 """Episodes, by whether the plant is compiled."""
 
 
@@ -39,30 +44,44 @@ def learn(job: Job, problem: SwingProblem) -> None:
     balancer = tuned_pid(problem.balancing)[0].controller(job.family)
     search = _Search(job, problem)
     job.linear = problem.on_own_sensors(balancer)
-    search.offer(job.linear, CHECKED[False])
+    search.offer(job.linear)
     if job.resume:
         search.offer(job.resume.controller)
-    space = _space(job, problem, balancer)
+    circles = [_circle(problem, balancer, sectors) for sectors in SECTORS]
+    allowed = [circle for circle in circles if job.allows(circle.structure(job.family))]
     with suppress(BudgetExhausted):
-        for patience in PATIENCES if space else ():
-            if space and search.best[0] < (SURE if job.resume else NEARLY):
-                search.attempt(space, patience)
+        for _ in range(ATTEMPTS if allowed else 0):
+            if search.best[0] < ENOUGH:
+                search.attempt(balancer, allowed[0])
 
 
-def _space(job: Job, problem: SwingProblem, balancer: FloatController) -> Space | None:
-    chain = balancer.chain
+def _circle(problem: SwingProblem, balancer: FloatController, sectors: int) -> Circle:
+    chain, closed = balancer.chain, bool(problem.angle.turn)
     angle, kinds = problem.circle(chain), [(f.kind, f.of) for f in chain.specs]
     wanted = "rate", problem.angle.name
     rate = kinds.index(wanted) if wanted in kinds else (angle + 1) % len(kinds)
-    closed = bool(problem.angle.turn)
-    for sectors in (each * (2 - closed) for each in SECTORS):
-        if job.allows(structure := job.family.round(len(kinds), angle, rate, sectors)):
-            return round_space(
-                balancer,
-                structure,
-                Circle(angle, rate, sectors, closed, closed and problem.is_odd(chain)),
-            )
-    return None
+    odd = closed and problem.is_odd(chain)
+    return Circle(len(kinds), angle, rate, sectors * (2 - closed), closed, odd)
+
+
+@dataclass(eq=False)
+class _Evolution:
+    space: Space
+    strategy: CMAES
+    means: list[Vector] = field(default_factory=list)
+
+    def controller(self, weights: Vector) -> FloatController:
+        return self.space.start.with_values(self.space.values(weights))
+
+    def returns(self, runner: Runner, rows: Matrix, seeds: Integers, slower: int = 1) -> Matrix:
+        start = self.space.start
+        chain = start.chain.model_copy(update={"every": slower * start.chain.every})
+        return runner.compare(replace(start, chain=chain), self.space.values(rows), seeds).returns
+
+    def generation(self, runner: Runner, seeds: Integers, slower: int = 1) -> None:
+        returns = self.returns(runner, self.strategy.ask(), seeds, slower)
+        self.strategy.tell(np.argsort(-returns.mean(axis=1), kind="stable"))
+        self.means.append(self.strategy.mean)
 
 
 class _Search:
@@ -70,57 +89,84 @@ class _Search:
         self.job, self.problem = job, problem
         self.best = -1.0, 0.0
         """The success rate and the mean return of what the job has kept."""
-        self._patience = 1.0
-        self._seeds = job.seeds(CHECKED[job.plant.compiled])
+        self._patience, self._seeds = 1.0, job.seeds(CHECKED[job.plant.compiled])
 
-    def offer(self, controller: FloatController, episodes: int | None = None) -> float:
+    def offer(self, controller: FloatController) -> float:
         """Keep it if it is the best so far. Returns its success rate, as the verdict counts it."""
         usual = self.problem.judged().horizon * self.problem.every
         plant = self.problem.judged(controller.chain.every, round(self._patience * usual))
-        outcomes = run(plant, control_kernel(controller), self._seeds[:episodes])
-        success = outcomes.success_rate(plant) or 0.0
-        if episodes and success == 1:
-            return self.offer(controller)
-        if (success, mean := float(outcomes.returns.mean()) / self._patience) > self.best:
-            self.best = success, mean
-            self.job.keep(Learned(controller), mean if success else None)
+        for episodes in (CHECKED[False], len(self._seeds)):
+            outcomes = run(plant, control_kernel(controller), self._seeds[:episodes])
+            if not (success := outcomes.success_rate(plant) or 0.0):
+                break
+        score = success, float(outcomes.returns.mean()) / self._patience
+        if score > self.best and type(controller.policy.structure) is self.job.family:
+            self.best = score
+            self.job.keep(Learned(controller), score[1] if success else None)
         return success
 
-    def attempt(self, space: Space, patience: float) -> None:
-        """The manoeuvre is found with half as many decisions, which is quicker to simulate."""
-        problem, means, self._patience = self.problem, list[Vector](), patience
-        strategy = CMAES(len(space.directions), SIGMA, POPULATION, self.job.rng)
-        coarse, fine = (problem.swinging(n * problem.every, patience) for n in (2, 1))
+    def attempt(self, balancer: FloatController, circle: Circle) -> None:
+        """Local rules find the manoeuvre most easily, so another family learns it from planes."""
+        problem, family = self.problem, self.job.family
+        evolution = self._begun(about_balancer(balancer, circle, Planes), SIGMA)
         try:
-            with self._on(coarse, "looking for a swing-up") as runner:
-                for _ in range(EXPLORING):
-                    seeds = self._starts([DESCRIBED, DESCRIBED, ANYWHERE])
-                    means.append(_generation(runner, space, strategy, seeds, 2))
-            for _ in range(ROUNDS):
-                if not HOPELESS < self._refined(fine, space, strategy, means) < SURE:
-                    break
-            if problem.simulator.cost and self.best[0] >= NEARLY:
-                self._refined(problem.own_cost(), space, strategy, means)
+            self._explore(evolution)
+            plant = problem.swinging(problem.every, self._patience)
+            success, found = self._rounds(plant, evolution)
+            taught = success
+            if family is not Planes and success > PROMISING[0]:
+                evolution = self._taught(plant, found, circle, family)
+                success, found = self._rounds(plant, evolution)
+            if problem.simulator.cost and success >= ENOUGH:
+                self._round(problem.own_cost(), evolution)
         except BudgetExhausted:
-            for mean in means[-1:]:
-                self.offer(problem.on_own_sensors(space.start.with_values(space.values(mean))))
+            for mean in evolution.means[-1:]:
+                self.offer(problem.on_own_sensors(evolution.controller(mean)))
             raise
+        if taught < 0.1:
+            self._patience = min(2 * self._patience, MOST_PATIENCE)
 
-    def _refined(self, plant: Plant, space: Space, strategy: CMAES, means: list[Vector]) -> float:
+    def _explore(self, evolution: _Evolution) -> None:
+        """With half as many decisions, which is quicker to simulate."""
+        plant = self.problem.swinging(2 * self.problem.every, self._patience)
+        with self._on(plant, "looking for a swing-up") as runner:
+            for _ in range(EXPLORING):
+                evolution.generation(runner, self._starts([DESCRIBED, DESCRIBED, ANYWHERE]), 2)
+
+    def _taught(
+        self, plant: Plant, teacher: FloatController, circle: Circle, family: type[Structure]
+    ) -> _Evolution:
+        with self._on(plant, "copying the swing-up") as runner:
+            seen = runner.explore(teacher, self.job.seeds(40), 0.3)
+        visited = seen.watched[:, : circle.features]
+        return self._begun(about_teacher(teacher, visited, circle, family), FINE_SIGMA)
+
+    def _rounds(self, plant: Plant, evolution: _Evolution) -> tuple[float, FloatController]:
+        results = [self._round(plant, evolution)]
+        for least in PROMISING:
+            if not least < max(success for success, _ in results) < SURE or results[-1][0] < least:
+                break
+            results.append(self._round(plant, evolution))
+        return max(results, key=lambda result: result[0])
+
+    def _round(self, plant: Plant, evolution: _Evolution) -> tuple[float, FloatController]:
         """Failures are rare by now, so they are sought out. Noise is averaged out at the end."""
         with self._on(plant, "making the swing-up reliable") as runner:
             for _ in range(REFINING):
                 tried = self._starts([DESCRIBED] * SEARCHED)
-                returns = runner.compare(
-                    space.start, space.values(strategy.mean[None]), tried
-                ).returns
+                worst = evolution.returns(runner, evolution.strategy.mean[None], tried)[0].argsort()
                 usual = self._starts([DESCRIBED, NEAR_TARGET])
-                seeds = np.append(usual, tried[np.argsort(returns[0])[:HARDEST]])
-                means.append(_generation(runner, space, strategy, seeds, 1))
-            values = space.values(np.array([np.mean(means[-n:], axis=0) for n in (1, 5, 12, 25)]))
+                evolution.generation(runner, np.append(usual, tried[worst[:HARDEST]]))
+            late = np.array(evolution.means[-32:])
+            rows = np.vstack([late[-1], late.mean(axis=0), *late.reshape(4, 8, -1).mean(axis=1)])
             seeds = self._starts([DESCRIBED] * (len(self._seeds) // 2))
-            best = runner.compare(space.start, values, seeds).returns.mean(axis=1).argmax()
-        return self.offer(self.problem.on_own_sensors(space.start.with_values(values[best])))
+            found = evolution.controller(
+                rows[evolution.returns(runner, rows, seeds).mean(1).argmax()]
+            )
+        return self.offer(self.problem.on_own_sensors(found)), found
+
+    def _begun(self, space: Space, sigma: float) -> _Evolution:
+        return _Evolution(space, CMAES(len(space.directions), sigma, POPULATION, self.job.rng))
 
     def _starts(self, kinds: Sequence[int]) -> Integers:
         return np.asarray(self.job.seeds(len(kinds)) // STARTS * STARTS + kinds)
@@ -135,13 +181,3 @@ class _Search:
                 yield runner
         finally:
             job.plant = own
-
-
-def _generation(
-    runner: Runner, space: Space, strategy: CMAES, seeds: Integers, slower: int
-) -> Vector:
-    chain = space.start.chain
-    start = replace(space.start, chain=chain.model_copy(update={"every": slower * chain.every}))
-    outcomes = runner.compare(start, space.values(strategy.ask()), seeds)
-    strategy.tell(np.argsort(-outcomes.returns.mean(axis=1), kind="stable"))
-    return strategy.mean

@@ -89,7 +89,10 @@ class Politree(Structure):
 
     @classmethod
     def round(cls, features: int, angle: int, rate: int, sectors: int) -> Self:
-        """A root for each other feature. It splits on the angle, and last on that feature too."""
+        """A root for each other feature. It splits on the angle, and last on that feature too.
+
+        The ramps are steep: wide ones would need huge values to tell sectors apart.
+        """
         cells: list[Cell] = []
 
         def grow(parent: tuple[int, int] | None, levels: list[set[int]]) -> None:
@@ -100,8 +103,8 @@ class Politree(Structure):
 
         for other in sorted(set(range(features)) - {angle}) or [angle]:
             last = [{angle, other}] * (2 if other == rate else 1)
-            grow(None, [{angle}] * (sectors.bit_length() - 1 - len(last)) + last)
-        return cls(inputs=features, cells=tuple(cells))
+            grow(None, [{angle}] * ((sectors - 1).bit_length() - len(last)) + last)
+        return cls(inputs=features, cells=tuple(cells), slope=2.0)
 
     @cached_property
     def children(self) -> dict[tuple[int, int], int]:
