@@ -18,7 +18,7 @@ def demo(
     ] = Path("inkloop-demo"),
     as_json: Json = False,
 ) -> None:
-    """Train a pendulum, export it as C, and prove it on an emulated Cortex-M0."""
+    """Learn to swing up a pendulum, export it as C, and prove it on an emulated Cortex-M0."""
     with progress() as watch:
         result = inkloop.demo(output, progress=watch)
     from inkloop.cli import hil, report, train

@@ -1,4 +1,5 @@
-"""An animation of a built-in plant from one start: left alone, and under the integer program."""
+"""An animation of a plant from one start: under the integer program, and beside that left alone,
+or for a swing-up under the tuned linear controller."""
 
 import io
 
@@ -8,11 +9,15 @@ from PIL import Image, ImageDraw, ImageFont
 from inkloop.base.seeds import EVAL_SEED
 from inkloop.reports.behaviour import lively_steps
 from inkloop.reports.canvas import INK
-from inkloop.reports.scenes import SCENES, Scene
+from inkloop.reports.scenes import SCENES, Scene, swing_up
 from inkloop.reports.subject import Subject
 from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import idle_controller
+from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import FAILED, SUCCEEDED
+from inkloop.trainer.learners.baselines import tuned_pid
+from inkloop.trainer.rigs.plant import STRETCHES
+from inkloop.trainer.rigs.swing_up import SwingProblem
 from inkloop.trainer.rollout import Trace, trace
 
 SIDE, HEAD, FOOT, FINE = 220, 26, 22, 2
@@ -24,28 +29,39 @@ ENDINGS = {FAILED: "failed", SUCCEEDED: "arrived"}
 def film(subject: Subject) -> bytes | None:
     """A looping GIF, or None for a plant that has no scene."""
     plant, model = subject.plant, subject.model
-    staged = plant and SCENES.get(plant.name.partition(":")[0])
-    if plant is None or not staged:
+    problem = plant.problem if plant else None
+    if plant and isinstance(problem, SwingProblem):
+        scene, names = swing_up(plant, problem), ("linear control", "learned")
+        other = tuned_pid(problem)[0].controller(Planes)
+        plant = problem.judged(other.chain.every)
+        horizon: int | None = plant.horizon // STRETCHES // 2
+    elif plant and (staged := SCENES.get(plant.name.partition(":")[0])):
+        scene, names = staged(plant), ("before learning", "after learning")
+        other, plant, horizon = idle_controller(model.chain, model.structure), scene.plant, None
+    else:
         return None
-    scene = staged(plant)
     starts = np.array([plant.nominal_start]) if plant.nominal_start else None
-    idle = control_kernel(idle_controller(model.chain, model.structure))
     before, after = (
-        trace(scene.plant, kernel, [EVAL_SEED], starts=starts)
-        for kernel in (idle, subject.reference.kernel)
+        trace(each, kernel, [EVAL_SEED], starts=starts, horizon=horizon)
+        for each, kernel in (
+            (plant, control_kernel(other)),
+            (scene.plant, subject.reference.kernel),
+        )
     )
     last = len(after.readings) if starts is None else lively_steps(after.readings[:, 0])
     if before.outcomes.status[0] == FAILED:
         last = max(last, len(before.readings))
     font = ImageFont.load_default(13 * FINE)
     frames = []
-    for step in np.unique(np.linspace(0, last, FRAMES).round().astype(int)).tolist():
+    for step in np.unique(
+        np.linspace(0, last, FRAMES * (2 if horizon else 1)).round().astype(int)
+    ).tolist():
         image = Image.new("RGB", (2 * SIDE * FINE, (HEAD + SIDE + FOOT) * FINE), "white")
         pen = ImageDraw.Draw(image)
-        for place, (name, run) in enumerate({"before": before, "after": after}.items()):
+        for place, (name, run) in enumerate(zip(names, (before, after), strict=True)):
             ending = ENDINGS.get(run.outcomes.status[0]) if step >= len(run.readings) else None
             middle = (place + 0.5) * SIDE * FINE
-            heading = f"{name} learning" + (f": {ending}" if ending else "")
+            heading = name + (f": {ending}" if ending else "")
             pen.text((middle, HEAD * FINE / 2), heading, INK, font, "mm")
             _paint(pen, middle, scene, run, step)
         clock = f"{step * plant.period:.2f} s" if plant.period else f"step {step}"
@@ -55,7 +71,7 @@ def film(subject: Subject) -> bytes | None:
         frames.append(image.reduce(FINE))
     palette = frames[len(frames) // 8].quantize(64, Image.Quantize.FASTOCTREE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    times = [PAUSE_MS // 2, *[FRAME_MS] * (len(rest) - 1), PAUSE_MS]
+    times = [PAUSE_MS // 2, *[FRAME_MS // (2 if horizon else 1)] * (len(rest) - 1), PAUSE_MS]
     file = io.BytesIO()
     first.save(
         file, "GIF", save_all=True, append_images=rest, duration=times, loop=0, optimize=False

@@ -27,7 +27,7 @@ NEEDS = {
     "learning-curve": "a model that was scored as it trained; train for more steps",
     "critic": "a model from --learner rlids",
     "rewards": "a model from --learner rlids",
-    "animation": "a built-in plant",
+    "animation": "a built-in plant or a swing-up",
 }
 """What each picture that can be missing is missing."""
 

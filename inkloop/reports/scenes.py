@@ -1,4 +1,4 @@
-"""The built-in plants as shapes. A frame spans [-1, 1] both ways, with y upwards."""
+"""Built-in plants and swing-ups as shapes. A frame spans [-1, 1] both ways, with y upwards."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from inkloop.reports.canvas import BLUE, GREEN, GREY, INK, ORANGE
 from inkloop.trainer.plants import mountain_car
 from inkloop.trainer.plants.khepera import GOAL_RADIUS, RADIUS
 from inkloop.trainer.plants.plant import Plant
+from inkloop.trainer.rigs.swing_up import SwingProblem
 
 MAGNIFIED = 4
 """A lean of a few degrees would hardly show."""
@@ -135,6 +136,26 @@ def _khepera(plant: Plant) -> Scene:
         return [*fixed, Shape(route, BLUE, 0.01), robot, _line(INK, 0.015, (x, y), nose)]
 
     return Scene(twin, draw)
+
+
+def swing_up(plant: Plant, problem: SwingProblem) -> Scene:
+    """A pole on a cart, whatever the rig looks like. The cart is its first signal with bounds."""
+    names = list(problem.rig.inputs)
+    angle, travel = problem.angle, next(iter(problem.travelling), None)
+
+    def draw(past: Matrix, push: float) -> list[Shape]:
+        lean = (past[-1, names.index(angle.name)] - angle.targets[0]) * math.tau / problem.turn
+        x = (
+            np.interp(past[-1, names.index(travel.name)], travel.bounds, (-0.6, 0.6))
+            if travel
+            else 0
+        )
+        tip = x - 0.7 * math.sin(lean), 0.7 * math.cos(lean)
+        stops = (_line(INK, 0.02, (end, -0.16), (end, 0.08)) for end in (-0.83, 0.83))
+        pole = _line(BLUE, 0.04, (float(x), 0), tip), _disc(*tip, 0.055, BLUE)
+        return [*_cart(float(x), -0.16), *stops, *pole, *_arrow(0, -0.88, push)]
+
+    return Scene(plant, draw, "drawn as a pole on a cart")
 
 
 _LEAN = f"the lean is drawn {MAGNIFIED} times larger"

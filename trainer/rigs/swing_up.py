@@ -90,7 +90,7 @@ class SwingProblem(ControlProblem):
             name: State(start=span, push=state.push)
             for (name, state), span in zip(rig.dynamics.states.items(), self._near, strict=True)
         }
-        room = {s.name: np.ptp(s.bounds) / 2 for s in self._travelling if not s.weight}
+        room = {s.name: np.ptp(s.bounds) / 2 for s in self.travelling if not s.weight}
         goal = {
             "track": dict.fromkeys(room, 0.3) | rig.goal.track | {angle.name: 1.0},
             "target": {name: self._middles[name] for name in room} | rig.goal.target,
@@ -100,7 +100,7 @@ class SwingProblem(ControlProblem):
         }
         dynamics = rig.dynamics.model_copy(update={"states": states})
         changes = {"dynamics": dynamics, "goal": rig.goal.model_copy(update=goal)}
-        sizes = {s.name: np.ptp(s.bounds) / 2 for s in self._travelling}
+        sizes = {s.name: np.ptp(s.bounds) / 2 for s in self.travelling}
         sizes[angle.name] = 4 * NEAR * self.turn
         return _Balancing(self.simulator.described(rig.model_copy(update=changes)), self, sizes)
 
@@ -114,7 +114,7 @@ class SwingProblem(ControlProblem):
             for name, state in simulator.dynamics.states.items()
         ]
         sizes = {
-            s.name: (self._middles[s.name], ROOM * np.ptp(s.bounds) / 2) for s in self._travelling
+            s.name: (self._middles[s.name], ROOM * np.ptp(s.bounds) / 2) for s in self.travelling
         }
         sizes[angle.name] = angle.targets[0], BRISK * self.turn / 2 / self.fall
         seconds = patience * max(EPISODE * self.fall, 2 * (self.rig.goal.settle or 0.0))
@@ -154,7 +154,7 @@ class SwingProblem(ControlProblem):
         raise RigError(f"a swing-up needs one that spans {turn:.5g}; add {error}", "features")
 
     @cached_property
-    def _travelling(self) -> list[Watched]:
+    def travelling(self) -> list[Watched]:
         """Inputs that must stay within bounds, other than the angle."""
         watched = (s for s in self.simulator.watched if s.name in self.rig.inputs and not s.turn)
         watched = (s for s in watched if s is not self.angle)
@@ -162,7 +162,7 @@ class SwingProblem(ControlProblem):
 
     @cached_property
     def _middles(self) -> dict[str, float]:
-        return {s.name: s.targets[0] if s.weight else sum(s.bounds) / 2 for s in self._travelling}
+        return {s.name: s.targets[0] if s.weight else sum(s.bounds) / 2 for s in self.travelling}
 
     @cached_property
     def _near(self) -> list[tuple[float, float]]:
@@ -187,7 +187,7 @@ class SwingProblem(ControlProblem):
             return self.rig.features
         features, specs, name = signal_chain(self.rig, self.every).derived, {}, self.angle.name
         error = next(f.signal.name for f in features if (f.kind, f.of) == ("error", name))
-        bounded = {signal.name for signal in self._travelling}
+        bounded = {signal.name for signal in self.travelling}
         for f in sorted(features, key=lambda f: name != f.of):
             sensor = self.rig.inputs.get(f.of)
             free = sensor and (sensor.wraps or sensor.per_count) and f.of not in bounded
