@@ -21,7 +21,7 @@ from inkloop.codegen.gap import FEWEST_POINTS, gap_between
 from inkloop.codegen.ir.ops import LARGEST_VALUE
 from inkloop.codegen.ir.program import Program
 from inkloop.trainer.controller.chain import Chain
-from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.controller import FloatController, Policy, with_scaled_scores
 from inkloop.trainer.evaluation.record import Verdict
 from inkloop.trainer.families import StoredStructure
 from inkloop.trainer.plants import is_description
@@ -92,13 +92,13 @@ class Model(Record):
             raise ValueError("its program and its chain have different set points or periods")
         if (self.program.hold.every if self.program.hold else 1) != chain.every:
             raise ValueError("its program and its chain decide at different steps")
-        size, outputs = self.structure.size, len(chain.outputs)
-        if len(self.values) != size or any(len(row) != outputs for row in self.values):
-            raise ValueError(f"values must be {size} rows of {outputs}")
+        size, actions = self.structure.size, len(chain.actions)
+        if len(self.values) != size or any(len(row) != actions for row in self.values):
+            raise ValueError(f"values must be {size} rows of {actions}")
         if not self.structure.features == self.program.features == len(chain.features):
             raise ValueError("its structure, program and chain differ in their number of features")
-        if self.program.actions != outputs:
-            raise ValueError("its program needs one action for each output")
+        if self.program.actions != actions:
+            raise ValueError("its program needs one action for each output or score")
         return self
 
     @property
@@ -123,7 +123,7 @@ def make_model(controller: FloatController, program: Program, origin: Origin) ->
             "compiled_from": "",
             "chain": controller.chain,
             "structure": controller.policy.structure,
-            "values": controller.policy.values.tolist(),
+            "values": with_scaled_scores(controller).policy.values.tolist(),
             "program": program,
             "origin": origin,
         }

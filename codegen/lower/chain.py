@@ -310,12 +310,15 @@ class _Lowering(Stateful):
         return bits, max(int(most * 2**bits), 1), min(round(action.place(signal.safe)), HIGHEST)
 
     def drive(self) -> Block:
-        self.b = Arithmetic(len(self.chain.outputs))
+        self.b = Arithmetic(len(self.chain.actions))
         return self.b.block([self.output(o) for o in range(len(self.chain.outputs))])
 
     def output(self, o: int) -> int:
-        b, signal = self.b, self.chain.outputs[o]
-        x, (bits, step, safe) = self.past_dead_band(o), self.slewing(o)
+        b, signal, columns = self.b, self.chain.outputs[o], self.chain.columns[o]
+        if signal.name in self.chain.scored:
+            return _winner(b, range(columns.start, columns.stop), signal)
+        action = columns.start
+        x, (bits, step, safe) = self.past_dead_band(o, action), self.slewing(o)
         most, blocked = min(step * self.chain.every, ROOM), None
         if self.drives[o].slew:
             b.note = f"{signal.name}: by at most {self.drives[o].slew:g} a second"
@@ -332,7 +335,7 @@ class _Lowering(Stateful):
         if o in self.sides:
             b.note = f"{signal.name}: the limit that it has met, for the integrals"
             edge = round(SATURATED * -LOWEST)
-            beyond = b.minus(o, b.limit(o, -edge, edge))
+            beyond = b.minus(action, b.limit(action, -edge, edge))
             side = b.op(
                 "sign", "sign", [beyond if blocked is None else b.choose(blocked, blocked, beyond)]
             )
@@ -340,21 +343,21 @@ class _Lowering(Stateful):
             self.store(self.sides[o], b.choose(same, side, b.const(0)))
         for model in self.chain.models:
             if model.output == signal.name:
-                self.store(self.models[model.of].asked, o)
+                self.store(self.models[model.of].asked, action)
         if self.chain.every > 1:
             self.keep(o, "decided", counts)
             if self.drives[o].slew:
                 return b.raised(self.recall(self.held(o, "sent")), conversion(signal).rest)
         return counts
 
-    def past_dead_band(self, o: int) -> int:
+    def past_dead_band(self, o: int, action: int) -> int:
         b, signal, band = self.b, self.chain.outputs[o], self.drives[o].dead_band
         if not band:
-            return o
+            return action
         b.note = f"{signal.name}: skip the dead band of {band:g}"
         unit, reach = signal.half_width / -LOWEST, max(-signal.low, signal.high)
         zero, ramp = round(-signal.centre / unit), math.ceil(RAMP * reach / unit)
-        x = b.raised(o, -zero)
+        x = b.raised(action, -zero)
         skipped = b.times(b.limit(x, -ramp, ramp), band / unit / ramp)
         total = b.plus(b.times(x, 1 - band / reach), skipped)
         return b.limit(b.raised(total, zero), LOWEST, HIGHEST)
@@ -382,6 +385,17 @@ def _feature(builder: Builder, counts: int, signal: Signal) -> int:
     gain = gain if first < last else -gain
     builder.note = f"{signal.name}: counts {first} to {last} become -1 to 1"
     return builder.op("scale", "feature", [counts], low, high, gain, (ONE - gain * span) // 2)
+
+
+def _winner(b: Arithmetic, scores: range, signal: Signal) -> int:
+    """The level of the first of the highest scores."""
+    first = signal.count_range[0]
+    highest, winner = scores[0], b.const(first)
+    for level, score in enumerate(scores[1:], first + 1):
+        b.note = f"{signal.name} is {level} if that scores higher than every level before it"
+        higher = b.limit(b.minus(score, highest), 0, 1)
+        highest, winner = b.choose(higher, score, highest), b.choose(higher, b.const(level), winner)
+    return winner
 
 
 def _counts(builder: Builder, action: int, signal: Signal) -> int:

@@ -10,7 +10,7 @@ from inkloop.codegen.ir.program import Program
 from inkloop.codegen.lower.chain import lower_chain
 from inkloop.codegen.lower.forms import FORMS
 from inkloop.codegen.lower.style import Style
-from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.controller import FloatController, with_scaled_scores
 from inkloop.trainer.controller.regression import unclamped
 
 FAITHFUL = Style()
@@ -25,7 +25,7 @@ def lower(
 
     `form` and `shape` only label the program.
     """
-    chain, policy = controller.chain, controller.policy
+    chain, policy = controller.chain, with_scaled_scores(controller).policy
     if not np.all(np.abs(policy.values) < LARGEST_VALUE):
         raise InkloopError("the policy holds values that are not finite; train or fit it again")
     features = policy.structure.features

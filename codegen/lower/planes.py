@@ -78,7 +78,7 @@ def lower_planes(b: Builder, chain: Chain, planes: Planes, values: Matrix, style
     weighed = planes.shape == "gaussian" or planes.trust is not None
     unit = 256 if style.cells == "byte" else 1
     registers, headroom = [], []
-    for signal, column in zip(chain.outputs, values.T, strict=True):
+    for signal, column in zip(chain.actions, values.T, strict=True):
         if weighed:
             (whole,), bits = fixed_point([column], unit)
             parts = [whole[group.values] for group in groups]

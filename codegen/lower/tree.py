@@ -131,7 +131,7 @@ def _walked(b: Builder, chain: Chain, tree: Politree, values: Matrix) -> Lowered
     leaves = b.table(
         "rules",
         np.concatenate(columns).T,
-        title=f"Each rule's singleton for {', '.join(signal.name for signal in chain.outputs)}",
+        title=f"Each rule's singleton for {', '.join(signal.name for signal in chain.actions)}",
         notes=[f"Rule {n}: cell {c + 1}, partition {p}" for n, (c, p) in enumerate(tree.leaves, 1)],
     )
     curve = _sigmoid(b) if tree.shape == "sigmoid" else -1

@@ -9,7 +9,7 @@ from inkloop.codegen.ir.ops import HIGHEST, LOWEST
 from inkloop.codegen.ir.program import Program
 from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.lower.lowering import NEGLIGIBLE
-from inkloop.trainer.controller.controller import Policy
+from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.controller.regression import design, evaluate, normal_equations, unclamped
 from inkloop.trainer.controller.structure import Structure
 
@@ -23,9 +23,14 @@ IDLE_WEIGHT = 0.01
 
 @dataclass(frozen=True, eq=False)
 class ApproximationError:
-    """Errors are RMS, in percent of the span, for the worst output in the worst region."""
+    """Errors are RMS, in percent of the span, for the worst action in the worst region.
+
+    A slight error in scores can change which one wins, so a scored output's error is at least the
+    percentage of points at which it takes a level that the learned policy scores lower.
+    """
 
     policy: Policy
+    score_columns: tuple[slice, ...]
     judged: Matrix
     """Shaped (region, point, feature), and never fitted to."""
     wanted: Matrix
@@ -40,8 +45,13 @@ class ApproximationError:
     """Whether a refit must keep the action at the centre exactly."""
 
     def error(self, actions: Matrix) -> float:
-        squares = (actions.reshape(self.wanted.shape) - self.wanted) ** 2
-        return 50 * float(np.sqrt(squares.mean(axis=1).max()))
+        actions = actions.reshape(self.wanted.shape)
+        errors = [50 * np.sqrt(((actions - self.wanted) ** 2).mean(axis=1).max())]
+        for columns in self.score_columns:
+            scores, winners = self.wanted[..., columns], actions[..., columns].argmax(axis=-1)
+            taken = np.take_along_axis(scores, winners[..., None], axis=-1)[..., 0]
+            errors.append(100 * (taken < scores.max(axis=-1)).mean(axis=1).max())
+        return float(max(errors))
 
     def of_policy(self, policy: Policy) -> float:
         return self.error(evaluate(policy, self.points))
@@ -58,9 +68,10 @@ class ApproximationError:
 
 
 def approximation_error(
-    policy: Policy, regions: list[Matrix], everywhere: bool, pinned: bool, rng: np.random.Generator
+    controller: FloatController, regions: list[Matrix], everywhere: bool, pinned: bool, rng: np.random.Generator
 ) -> ApproximationError:
     """`regions` are sets of points that matter; with `everywhere`, so does all of [-1, 1]ⁿ."""
+    policy, scores = controller.policy, controller.chain.score_columns
     features = policy.structure.features
 
     def draw(count: int, reach: float) -> Matrix:
@@ -75,7 +86,7 @@ def approximation_error(
     extremes = _in_q15(np.vstack([rng.uniform(-1.1, 1.1, (2 * JUDGED, features)), judged[0]]))
     targets, at_extremes = unclamped(policy, fitted), evaluate(policy, extremes)
     return ApproximationError(
-        policy, judged, wanted, fitted, weights, targets, extremes, at_extremes, pinned
+        policy, scores, judged, wanted, fitted, weights, targets, extremes, at_extremes, pinned
     )
 
 

@@ -164,14 +164,14 @@ class Candidates:
         if (counts, style) not in self._floors:
             planes = replace(grid, counts=counts).planes
             blank = Policy(
-                planes, np.tile(np.arange(len(self._chain.outputs)) / 16, (planes.size, 1))
+                planes, np.tile(np.arange(len(self._chain.actions)) / 16, (planes.size, 1))
             )
             program = lower(FloatController(self._chain, blank), style)
             self._floors[counts, style] = cost(program, self._core).ticks
         return self._floors[counts, style]
 
     def _cell_bytes(self, grid: Grid, style: Style) -> int:
-        return grid.stored * CELL_BYTES[style.cells] * len(self._chain.outputs)
+        return grid.stored * CELL_BYTES[style.cells] * len(self._chain.actions)
 
     def _ladder(self, style: Style, counts: tuple[int, ...] = COUNTS) -> list[Grid]:
         key = counts, style.bits, style.mirrored

@@ -13,7 +13,7 @@ from inkloop.codegen.optimize.approximation import approximation_error
 from inkloop.codegen.optimize.candidates import Candidate, Candidates
 from inkloop.codegen.optimize.closed_loop import Trials, fewest_steps
 from inkloop.codegen.optimize.costs import AVR, Core
-from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.controller import FloatController, with_scaled_scores
 from inkloop.trainer.plants.plant import Plant
 
 FORM_NAMES = ("auto", "native", "table")
@@ -48,7 +48,7 @@ class Search:
         seed: int,
         steps: float = math.inf,
     ) -> None:
-        rng = np.random.default_rng(seed)
+        rng, controller = np.random.default_rng(seed), with_scaled_scores(controller)
         self.budget, self.notes = budget, dict[Candidate, str | None]()
         if plant is not None and plant.problem:
             plant = plant.problem.training(controller.chain.every)
@@ -60,7 +60,7 @@ class Search:
         known = [rows for rows in regions if rows is not None and len(rows)]
         everywhere = points is None or not len(points)
         approximation = approximation_error(
-            controller.policy, known, everywhere, plant is not None, rng
+            controller, known, everywhere, plant is not None, rng
         )
         self._worst = DEFAULT_WORST if budget.max_error is None else math.inf
         self._pool = Candidates(controller, approximation, budget.core, self._worst)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate, pairwise
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
@@ -32,6 +34,8 @@ RAMP = 1 / 256
 MAX_FILTER = 10_000
 """The longest time constant, in decisions."""
 MAX_EVERY, MAX_MODEL_DELAY = 1_000_000, 100
+FEWEST_SCORED = 3
+"""Two levels are in order whichever comes first."""
 
 
 class Feature(Record):
@@ -106,7 +110,7 @@ class ReferenceModel(Record):
 class Chain(Record):
     """Features are scaled from their ranges to [-1, 1] and clamped; each action is scaled back.
 
-    A discrete output divides [-1, 1] into equal bands, one for each level.
+    A discrete output divides [-1, 1] into equal bands, one for each level, unless it is `scored`.
     """
 
     inputs: Many[Signal] = Field(min_length=1, max_length=MAX_INPUTS)
@@ -122,9 +126,18 @@ class Chain(Record):
     """It decides at one step in this many. The others check the readings and hold the outputs."""
     models: Many[ReferenceModel] = Field(default=(), max_length=MAX_OUTPUTS)
     """The error of an input that has one is measured from its model, not from its set point."""
+    scored: Many[str] = Field(default=(), max_length=MAX_OUTPUTS)
+    """The discrete outputs whose levels have no order. The policy gives each level a score, and
+    the first of the highest wins."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        for name in self.scored:
+            _check_name("output of three or more levels to score", name, _many_levelled(self))
+        if self.scored and not self.plain:
+            raise ValueError("a chain with features or drives has no scored output")
+        if self.columns[-1].stop > MAX_OUTPUTS:
+            raise ValueError(f"the limit is {MAX_OUTPUTS} scores and other actions together")
         if self.plain:
             return self
         if self.period is None:
@@ -164,9 +177,31 @@ class Chain(Record):
         return tuple(feature.signal for feature in self.derived) or self.inputs
 
     @property
+    def actions(self) -> tuple[Signal, ...]:
+        """What each output of the policy means: an output of the chain, or one level's score."""
+        return tuple(
+            action
+            for signal in self.outputs
+            for action in (_scores(signal) if signal.name in self.scored else [signal])
+        )
+
+    @property
+    def columns(self) -> tuple[slice, ...]:
+        """For each output, which of the actions are its own."""
+        widths = (s.levels if s.name in self.scored else 1 for s in self.outputs)
+        return tuple(slice(*ends) for ends in pairwise(accumulate(widths, initial=0)))
+
+    @property
+    def score_columns(self) -> tuple[slice, ...]:
+        """Those of the scored outputs."""
+        return tuple(each for each in self.columns if each.stop - each.start > 1)
+
+    @property
     def bare(self) -> "Chain":
         """The policy's own view: features in, and outputs as they are before the drives."""
-        return Chain(inputs=self.features, outputs=self.outputs, period=self.period)
+        return Chain(
+            inputs=self.features, outputs=self.outputs, period=self.period, scored=self.scored
+        )
 
     @property
     def specs(self) -> tuple[Feature, ...]:
@@ -187,6 +222,25 @@ class Chain(Record):
 
 def names(signals: Iterable[Signal]) -> list[str]:
     return [signal.name for signal in signals]
+
+
+def with_scores(chain: Chain) -> Chain | None:
+    """The chain with every output scored that can be; None if none can."""
+    for count in range(len(wanted := _many_levelled(chain)), 0, -1):
+        with suppress(ValueError):
+            return Chain(**dict(chain) | {"scored": wanted[:count]})
+    return None
+
+
+def _many_levelled(chain: Chain) -> list[str]:
+    """The names of the outputs that may be scored, those with the fewest levels first."""
+    many = [signal for signal in chain.outputs if signal.levels >= FEWEST_SCORED]
+    return names(sorted(many, key=lambda signal: signal.levels))
+
+
+def _scores(output: Signal) -> list[Signal]:
+    levels = range(int(output.low), int(output.high) + 1)
+    return [Signal(name=f"{output.name[:180]}_{n}_score", low=-1, high=1) for n in levels]
 
 
 def check_drive(signal: Signal, drive: Drive) -> None:

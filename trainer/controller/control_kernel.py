@@ -16,25 +16,30 @@ from inkloop.trainer.kernel import (
     compiled,
     normal,
     short_loops,
+    uniform,
 )
 
-BASIS, INPUTS, OUTPUTS, LAYOUT, VALUES, ACTIVE, NOISE, HEADER = range(8)
+BASIS, INPUTS, OUTPUTS, ACTIONS, LAYOUT, VALUES, ACTIVE, NOISE, HEADER = range(9)
+CENTRE, HALF_WIDTH, LEVELS, SCORED, WIDTH = range(5)
 
 
 def control_kernel(controller: FloatController, noise: float = 0.0) -> Kernel:
     """The controller, with Gaussian noise of that deviation added to each action.
 
+    Scores get Gumbel noise of that scale, so a level is drawn from their softmax.
     After the reserved part, its state holds the features, the policy's unclamped actions and the
     noise, for learners that trace them. Its data ends with the policy's values.
     """
     chain, policy = controller.chain, controller.policy
     basis, active = policy.structure.basis(), policy.structure.active
     scales = [x for s in chain.features for x in (s.centre, 1 / s.half_width)]
-    scales += [x for s in chain.outputs for x in (s.centre, s.half_width, s.levels)]
-    inputs, outputs, layout = len(chain.features), len(chain.outputs), HEADER + len(scales)
-    header = [basis.code.address, inputs, outputs, layout, layout + len(basis.data), active, noise]
+    for s in chain.outputs:
+        scales += [s.centre, s.half_width, s.levels, s.name in chain.scored]
+    inputs, actions, layout = len(chain.features), policy.values.shape[1], HEADER + len(scales)
+    sizes = inputs, len(chain.outputs), actions
+    header = [basis.code.address, *sizes, layout, layout + len(basis.data), active, noise]
     data = np.concatenate([header, scales, basis.data, policy.values.ravel()])
-    kernel = Kernel(_control, data, RESERVED + inputs + 2 * outputs + 2 * active + basis.memory)
+    kernel = Kernel(_control, data, RESERVED + inputs + 2 * actions + 2 * active + basis.memory)
     return kernel if chain.plain else chained(chain, kernel)
 
 
@@ -54,25 +59,45 @@ def drive(action: float, centre: float, half_width: float, levels: float) -> flo
     return centre + half_width * action
 
 
+@compiled
+def _winner(scores: Pointer, noises: Pointer, levels: float, noise: float, state: Pointer) -> int:
+    winner, highest = 0, -np.inf
+    for k in range(int(levels)):
+        if noise:
+            noises[k] = -noise * np.log(-np.log(uniform(state, 1e-300, 1.0)))
+        if scores[k] + noises[k] > highest:
+            winner, highest = k, scores[k] + noises[k]
+    return winner
+
+
 @CompiledKernel
 def _control(data: Pointer, state: Pointer, readings: Pointer, drives: Pointer) -> int:
     short_loops()
-    inputs, outputs = int(data[INPUTS]), int(data[OUTPUTS])
+    inputs, width = int(data[INPUTS]), int(data[ACTIONS])
     features, actions = at(state, RESERVED), at(state, RESERVED + inputs)
-    pairs, values = at(actions, 2 * outputs), at(data, int(data[VALUES]))
+    pairs, values = at(actions, 2 * width), at(data, int(data[VALUES]))
     for i in range(inputs):
         scaled = (readings[i] - data[HEADER + 2 * i]) * data[HEADER + 2 * i + 1]
         features[i] = min(max(scaled, -1.0), 1.0)
     scratch = at(pairs, 2 * int(data[ACTIVE]))
     count = call(int(data[BASIS]), at(data, int(data[LAYOUT])), scratch, features, pairs)
-    for o in range(outputs):
+    for a in range(width):
         action = 0.0
         for p in range(count):
-            action += pairs[2 * p + 1] * values[int(pairs[2 * p]) * outputs + o]
-        actions[o] = action
+            action += pairs[2 * p + 1] * values[int(pairs[2 * p]) * width + a]
+        actions[a] = action
+    first, noises = 0, at(actions, width)
+    for o in range(int(data[OUTPUTS])):
+        row = at(data, HEADER + 2 * inputs + WIDTH * o)
+        if row[SCORED]:
+            level = _winner(at(actions, first), at(noises, first), row[LEVELS], data[NOISE], state)
+            drives[o] = row[CENTRE] - row[HALF_WIDTH] + level
+            first += int(row[LEVELS])
+            continue
+        action = actions[first]
         if data[NOISE]:
-            actions[outputs + o] = data[NOISE] * normal(state)
-            action += actions[outputs + o]
-        scale = at(data, HEADER + 2 * inputs + 3 * o)
-        drives[o] = drive(action, scale[0], scale[1], scale[2])
+            noises[first] = data[NOISE] * normal(state)
+            action += noises[first]
+        drives[o] = drive(action, row[CENTRE], row[HALF_WIDTH], row[LEVELS])
+        first += 1
     return RUNNING

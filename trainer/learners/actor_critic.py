@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from inkloop.base.arrays import Matrix, Vector
-from inkloop.trainer.controller.controller import FloatController
+from inkloop.trainer.controller.chain import Chain
+from inkloop.trainer.controller.controller import FloatController, decisions
 from inkloop.trainer.controller.regression import moments, normal_equations
 from inkloop.trainer.learners.critic import Critic
 from inkloop.trainer.learners.runner import Runner
@@ -28,6 +29,8 @@ RIDGE, LOCAL, LINEAR = 0.05, 0.01, 0.04
 a feature that varies little may still matter much."""
 NOISE, SWITCHED_NOISE = 0.8, 8.0
 """Outputs of two or three levels get so much that they explore by switching between extremes."""
+SCORE_RATE = 4.0
+"""A softmax's gradient is smaller than a Gaussian's by about this much."""
 REACH, PULL = 12.0, 0.02
 """An output this many first noises out is drawn back, or noise could never again change it."""
 PATIENCE, OUTLOOK = 3, 4
@@ -52,19 +55,19 @@ class ActorCritic:
         self._runner, self._mirror = runner, mirror
         features, job = controller.policy.structure.features, runner.job
         self._critic = Critic(features, job.plant.horizon, mirror, job.rng)
-        switched = all(signal.levels in (2, 3) for signal in controller.chain.outputs)
+        switched = all(signal.levels in (2, 3) for signal in controller.chain.actions)
         self._noise = SWITCHED_NOISE if switched else NOISE
         self._gram: Matrix | None = None
         self._linear = np.linalg.qr(linear_span(controller.policy.structure))[0]
         self._recent: deque[Matrix] = deque([controller.policy.values], maxlen=AVERAGED)
 
     def explore(self, steps: float, noise: float) -> Batch:
-        runner, policy = self._runner, self.controller.policy
+        runner, chain, policy = self._runner, self.controller.chain, self.controller.policy
         seeds = runner.job.seeds(max(2, int(steps / runner.length)))
         seen = runner.explore(self.controller, seeds, noise)
         features, outputs = policy.structure.features, policy.values.shape[1]
         points, actions, noises = np.hsplit(seen.watched, [features, features + outputs])
-        need = self._critic.advantages(seen)[:, None] * noises
+        need = self._critic.advantages(seen)[:, None] * _tried(chain, actions, noises, noise)
         return Batch(points, actions, need, seen.outcomes.returns)
 
     def improve(self, batches: int, end: float) -> Vector:
@@ -101,6 +104,21 @@ class ActorCritic:
     @property
     def averaged(self) -> FloatController:
         return self.controller.with_values(np.mean(self._recent, axis=0))
+
+
+def _tried(chain: Chain, actions: Matrix, noises: Matrix, noise: float) -> Matrix:
+    """The change of each action that would make what was done more likely.
+
+    For scores it is the gradient of the softmax's logarithm: of their noise, only the level that
+    it picked reached the plant.
+    """
+    tried, taken = noises.copy(), decisions(chain, actions + noises)
+    for columns in chain.score_columns:
+        scores = actions[:, columns]
+        odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / noise)
+        chances = odds / odds.sum(axis=1, keepdims=True)
+        tried[:, columns] = SCORE_RATE * noise * (taken[:, columns] - chances)
+    return tried
 
 
 def first_rounds(tournament: Tournament, learner: ActorCritic, rounds: int, end: float) -> Entry:

@@ -6,13 +6,14 @@ rewards and with precision. The winner is then shrunk for as long as that costs 
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from inkloop.base.arrays import Matrix
 from inkloop.base.records import Record, parse_options
-from inkloop.trainer.controller.chain import Chain, normalise
-from inkloop.trainer.controller.controller import FloatController, Policy
+from inkloop.trainer.controller.chain import Chain, normalise, with_scores
+from inkloop.trainer.controller.controller import FloatController, zero_controller
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners import described
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
@@ -25,7 +26,7 @@ from inkloop.trainer.learners.shaping import BOLD, grow, polish, shrink
 from inkloop.trainer.learners.space import transferred
 from inkloop.trainer.learners.survey import Survey, ranged, survey, thinned
 from inkloop.trainer.learners.symmetry import Mirror
-from inkloop.trainer.learners.tournament import FINALISTS, Tournament
+from inkloop.trainer.learners.tournament import FINALISTS, Entry, Tournament, best_of
 
 NARROW, NARROW_AT_RANDOM = 0.6, 0.3
 """An outer limit is replaced if a good controller, or a random one, covers less of it."""
@@ -36,6 +37,24 @@ CLEARLY = 3.0
 POLISHED_VALUES = 400
 """Evolution cannot improve a larger policy in the steps that are left."""
 CRITIC_STEPS = 2_500_000
+SCORES_PAY = 0.03
+"""The share of the progress over random actions by which scores must beat ordered levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """The first tries with one kind of action, from which the longer searches go on."""
+
+    found: Survey
+    learner: ActorCritic
+    """On the rich structure."""
+    large: Entry
+    small: Entry
+    linear: Entry
+
+    @property
+    def best(self) -> Entry:
+        return best_of([self.large, self.small, self.linear])
 
 
 def learn(job: Job) -> None:
@@ -55,18 +74,35 @@ def _learn(runner: Runner, start: FloatController | None) -> None:
     budget = StepBudget(runner, afresh=start is None)
     tournament = Tournament(runner, _episodes(budget, 0.003, job.plant.horizon, 100), found.floor)
     if start is None:
-        _search(tournament, budget, found)
+        opening = _best_opening(tournament, budget, found)
+        found = opening.found
+        _search(tournament, budget, opening)
     else:
         grow(tournament, budget, tournament.enter(start), None, budget.until(0.75))
     _finish(tournament, budget, found.mirror if start is None else None)
 
 
-def _search(tournament: Tournament, budget: StepBudget, found: Survey) -> None:
+def _best_opening(tournament: Tournament, budget: StepBudget, found: Survey) -> Opening:
+    """Discrete outputs are ordered levels, which cost the chip least, unless scores do better."""
+    job, ordered = tournament.job, _opening(tournament, budget, found)
+    chain = None if job.plant.signal_chain else with_scores(found.zero_policy.chain)
+    if chain is None or tournament.saturated:
+        return ordered
+    zero_policy, began = zero_controller(chain, found.zero_policy.policy.structure), job.steps
+    # A mirror flips an action's sign, which means nothing for a score.
+    scored = _opening(tournament, budget, replace(found, zero_policy=zero_policy, mirror=None))
+    budget.refund(job.steps - began)
+    margin = SCORES_PAY * abs(scored.best.score - found.floor)
+    if tournament.gains(scored.best.returns - margin, ordered.best.returns):
+        budget.widen(chain)
+        return scored
+    return ordered
+
+
+def _opening(tournament: Tournament, budget: StepBudget, found: Survey) -> Opening:
     runner, job, mirror = tournament.runner, tournament.job, found.mirror
-    simplest, rich = (
-        found.zero_policy.policy.structure,
-        _rich(job, len(found.zero_policy.chain.features)),
-    )
+    simplest = found.zero_policy.policy.structure
+    rich = _rich(job, simplest.features)
     runner.stage = "trying an actor-critic"
     chain = ranged(job.plant, found.zero_policy.chain, found.readings, NARROW_AT_RANDOM, mirror)
     learner = _actor_critic(runner, chain, rich, mirror)
@@ -77,6 +113,14 @@ def _search(tournament: Tournament, budget: StepBudget, found: Survey) -> None:
     runner.stage = "tuning a linear controller"
     share = 0.2 if job.plant.signal_chain else 0.08
     linear = tune_linear(tournament, found, budget.until(0.5, max(200_000, share * budget.left)))
+    return Opening(found, learner, large, small, linear)
+
+
+def _search(tournament: Tournament, budget: StepBudget, opening: Opening) -> None:
+    runner, job, found = tournament.runner, tournament.job, opening.found
+    learner, large, small, linear = opening.learner, opening.large, opening.small, opening.linear
+    simplest, rich = small.controller.policy.structure, large.controller.policy.structure
+    chain, mirror, job.linear = large.controller.chain, found.mirror, linear.controller
     start = small.controller if tournament.beats(small, linear) else linear.controller
 
     seen = np.vstack([_covered(tournament), found.readings[::4]])
@@ -148,8 +192,7 @@ def _rich(job: Job, features: int) -> Structure:
 def _actor_critic(
     runner: Runner, chain: Chain, structure: Structure, mirror: Mirror | None
 ) -> ActorCritic:
-    policy = Policy(structure, np.zeros((structure.size, len(chain.outputs))))
-    return ActorCritic(runner, FloatController(chain, policy), mirror)
+    return ActorCritic(runner, zero_controller(chain, structure), mirror)
 
 
 def _episodes(budget: StepBudget, share: float, length: float, most: int) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.learners.evolution import evolve
-from inkloop.trainer.learners.space import bounded, directions, linear_span
+from inkloop.trainer.learners.space import bounded, free_directions, linear_span
 from inkloop.trainer.learners.survey import Survey
 from inkloop.trainer.learners.tournament import Entry, Tournament, ranking
 
@@ -18,7 +18,7 @@ def tune_linear(tournament: Tournament, found: Survey, end: float) -> Entry:
     """Draw controllers at random until the reward tells them apart, then evolve the best."""
     job, zero_policy = tournament.job, found.zero_policy
     span = linear_span(zero_policy.policy.structure)
-    moves = directions(zero_policy.policy, found.points, found.mirror, span)
+    moves = free_directions(zero_policy, found.points, found.mirror, span)
     best, size = _drawn(tournament, zero_policy, moves, (job.steps + end) / 2)
     entry = evolve(tournament, best, moves, max(0.5, 0.7 * size), end, patience=3)
     job.linear = entry.controller

@@ -188,7 +188,7 @@ def _race(controllers: list[FloatController], seeds: Integers, plant: Plant) -> 
 
 
 def _explore(controller: FloatController, seeds: Integers, noise: float, plant: Plant) -> Trace:
-    watch = controller.policy.structure.features + 2 * len(plant.outputs)
+    watch = controller.policy.structure.features + 2 * controller.policy.values.shape[1]
     return trace(plant, control_kernel(controller, noise), seeds, watch=watch)
 
 

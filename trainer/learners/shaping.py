@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from inkloop.base.arrays import Matrix
-from inkloop.trainer.controller.controller import FloatController
-from inkloop.trainer.controller.regression import evaluate, unclamped
+from inkloop.trainer.controller.controller import FloatController, decisions
+from inkloop.trainer.controller.regression import unclamped
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic
 from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.evolution import evolve
-from inkloop.trainer.learners.space import directions, transferred
+from inkloop.trainer.learners.space import free_directions, transferred
 from inkloop.trainer.learners.survey import thinned
 from inkloop.trainer.learners.symmetry import Mirror
 from inkloop.trainer.learners.tournament import Entry, Tournament, best_of
@@ -94,11 +94,15 @@ def _ever_smaller(
 ) -> list[FloatController]:
     """At each step, the smaller structure that changes the actions least for what it saves."""
     visited = _visited(tournament, start)[::2]
-    wanted = evaluate(start.policy, visited)
+
+    def decided(controller: FloatController) -> Matrix:
+        return decisions(controller.chain, unclamped(controller.policy, visited))
+
+    wanted = decided(start)
     ladder, structure, error = [], start.policy.structure, 0.0
     while (options := structure.coarser()) and not tournament.job.over:
         copies = [transferred(start, start.chain, s, visited, mirror) for s in options[:12]]
-        errors = [float(np.mean((evaluate(c.policy, visited) - wanted) ** 2)) for c in copies]
+        errors = [float(np.mean((decided(c) - wanted) ** 2)) for c in copies]
         saved = structure.size - np.array([s.size for s in options[:12]])
         choice = int(np.argmin((np.maximum(np.array(errors) - error, 0) + 1e-9) / saved))
         structure, error = options[choice], errors[choice]
@@ -117,7 +121,7 @@ def _tuned(
     sigma: float,
     end: float,
 ) -> Entry:
-    moves = directions(start.policy, visited, mirror)
+    moves = free_directions(start, visited, mirror)
     return evolve(tournament, start, moves, sigma * _output_size(start, visited), end, PATIENCE)
 
 
@@ -133,8 +137,10 @@ def _visited(tournament: Tournament, controller: FloatController) -> Matrix:
 
 
 def _output_size(controller: FloatController, visited: Matrix) -> float:
-    """A policy that lives deep in saturation needs steps to match."""
-    return max(1.0, float(np.sqrt(np.mean(unclamped(controller.policy, visited) ** 2))))
+    """A policy that lives deep in saturation needs steps to match. Scores have no other scale."""
+    size = float(np.sqrt(np.mean(unclamped(controller.policy, visited) ** 2)))
+    scores_only = len(controller.chain.scored) == len(controller.chain.outputs)
+    return size if scores_only and size else max(1.0, size)
 
 
 def _closed(structure: Structure, mirror: Mirror | None) -> Structure:

@@ -48,21 +48,26 @@ def transferred(
     """The nearest controller with another chain or structure, above all on the visited features.
 
     It is exact if that structure can hold the policy. If not, the fit favours the states where
-    the output is not deep in saturation, as only those show in the action.
+    the output is not deep in saturation, or the highest score has a close rival, as only those
+    show in the action.
     """
     spread = everywhere(structure)
     points = np.vstack([visited, spread])
     weights = np.r_[np.ones(len(visited)), np.full(len(spread), 0.003 * len(visited) / len(spread))]
     wanted = unclamped(old.policy, normalise(old.chain.features, in_units(chain.features, points)))
     points, wanted = reflected(points, wanted, mirror)
-    weights = np.resize(weights, len(points)) / np.maximum(1, np.abs(wanted).min(axis=1))
+    depth, saturated = np.abs(wanted), np.abs(wanted) > 1
+    for columns in chain.score_columns:
+        lead = np.diff(np.sort(wanted[:, columns])[:, -2:])
+        depth[:, columns], saturated[:, columns] = lead / (np.median(lead) or 1.0), False
+    weights = np.resize(weights, len(points)) / np.maximum(1, depth.min(axis=1))
     side, targets = np.sign(wanted), wanted
     for _ in range(3):
         fitted = least_squares(structure, points, targets, weights, ridge=1e-8)
         got = unclamped(fitted, points)
         if np.abs(got - targets).max() < 1e-3:
             break
-        targets = np.where(np.abs(wanted) > 1, side * np.maximum(got * side, 1), wanted)
+        targets = np.where(saturated, side * np.maximum(got * side, 1), wanted)
     values = bounded(fitted.values.ravel()).reshape(fitted.values.shape)
     return FloatController(chain, Policy(structure, values))
 
@@ -72,6 +77,21 @@ def linear_span(structure: Structure) -> Matrix:
     points = everywhere(structure)
     terms = np.column_stack([np.ones(len(points)), points])
     return least_squares(structure, points, terms, ridge=1e-12).values
+
+
+def free_directions(
+    controller: FloatController, visited: Matrix, mirror: Mirror | None, span: Matrix | None = None
+) -> Matrix:
+    """`directions`, less those that raise all of an output's scores alike and so change nothing."""
+    policy, width = controller.policy, controller.policy.values.shape[1]
+    mixing, common = np.eye(width), []
+    for columns in controller.chain.score_columns:
+        levels = columns.stop - columns.start
+        mixing[columns, columns] = np.linalg.qr(np.ones((levels, 1)), "complete")[0].T
+        common.append(columns.start)
+    mixing = np.delete(mixing, common, axis=0)
+    rows = directions(Policy(policy.structure, policy.values @ mixing.T), visited, mirror, span)
+    return (rows.reshape(-1, len(mixing)) @ mixing).reshape(len(rows), policy.values.size)
 
 
 def directions(

@@ -7,7 +7,7 @@ import numpy as np
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.chain import Chain, normalise
-from inkloop.trainer.controller.controller import FloatController, Policy, idle_controller
+from inkloop.trainer.controller.controller import FloatController, idle_controller, zero_controller
 from inkloop.trainer.controller.signals import Signal
 from inkloop.trainer.learners.job import Job, Learned
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner, joined
@@ -41,8 +41,7 @@ def survey(runner: Runner) -> Survey:
     """Drive the plant at random for a few thousand steps."""
     job = runner.job
     structure = job.family.simplest(len(job.plant.chain.features))
-    zero = Policy(structure, np.zeros((structure.size, len(job.plant.outputs))))
-    zero_policy = FloatController(job.plant.chain, zero)
+    zero_policy = zero_controller(job.plant.chain, structure)
     if job.best is None:
         job.keep(Learned(idle_controller(job.plant.chain, structure)))
     traces, steps = list[Trace](), 0
@@ -57,7 +56,7 @@ def survey(runner: Runner) -> Survey:
         features = np.clip(normalise(chain.inputs, seen.readings), -1, 1)
     mirror, floor = mirror_in(seen, features, chain), float(seen.outcomes.returns.mean())
     return Survey(
-        FloatController(chain, zero), mirror, thinned(seen.readings), thinned(features), floor
+        zero_controller(chain, structure), mirror, thinned(seen.readings), thinned(features), floor
     )
 
 
