@@ -29,8 +29,9 @@ RIDGE, LOCAL, LINEAR = 0.05, 0.01, 0.04
 a feature that varies little may still matter much."""
 NOISE, SWITCHED_NOISE = 0.8, 8.0
 """Outputs of two or three levels get so much that they explore by switching between extremes."""
-SCORE_RATE = 4.0
-"""A softmax's gradient is smaller than a Gaussian's by about this much."""
+SCORE_RATE, SCORE_DAMPING = 4.0, 0.15
+"""Factors on the rate and the damping for scores. A softmax's gradient is smaller than a
+Gaussian's, and has no noise where one level is sure to win."""
 REACH, PULL = 12.0, 0.02
 """An output this many first noises out is drawn back, or noise could never again change it."""
 PATIENCE, OUTLOOK = 3, 4
@@ -52,6 +53,8 @@ class ActorCritic:
 
     def __init__(self, runner: Runner, controller: FloatController, mirror: Mirror | None) -> None:
         self.controller, self.round = controller, 0
+        self.explored = -np.inf
+        """The mean return of the latest round, with its noise."""
         self._runner, self._mirror = runner, mirror
         features, job = controller.policy.structure.features, runner.job
         self._critic = Critic(features, job.plant.horizon, mirror, job.rng)
@@ -92,11 +95,13 @@ class ActorCritic:
             values = np.clip(policy.values + step, -VALUE_LIMIT, VALUE_LIMIT)
             self.controller = self.controller.with_values(values)
             self._recent.append(values)
+        self.explored = float(np.concatenate(returns).mean())
         return np.concatenate(returns)
 
     def _damping(self, gram: Matrix) -> Matrix:
         """SᵀDS, where D is diagonal and S shrinks the linear part of a change."""
         diagonal = RIDGE * np.trace(gram) / len(gram) + LOCAL * gram.sum(axis=1)
+        diagonal *= SCORE_DAMPING if self.controller.chain.scored else 1.0
         linear, cut = self._linear, 1 - LINEAR**0.5
         damping = np.diag(diagonal) - cut * (diagonal[:, None] * linear) @ linear.T
         return np.asarray(damping - cut * linear @ (linear.T @ damping))
@@ -139,7 +144,7 @@ def later_rounds(tournament: Tournament, learner: ActorCritic, end: float) -> No
         returns = learner.improve(BATCHES, end)
         learner.round += 1
         entries.append(tournament.enter(learner.averaged))
-        explored.append(float(returns.mean()))
+        explored.append(learner.explored)
         if len(entries) == 1:
             continue
         # The many explored episodes can show a rise that the contest's few cannot.

@@ -22,7 +22,7 @@ from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.job import Job
 from inkloop.trainer.learners.linear import tune_linear
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
-from inkloop.trainer.learners.shaping import BOLD, grow, polish, shrink
+from inkloop.trainer.learners.shaping import BOLD, grow, overrule, polish, shrink
 from inkloop.trainer.learners.space import transferred
 from inkloop.trainer.learners.survey import Survey, ranged, survey, thinned
 from inkloop.trainer.learners.symmetry import Mirror
@@ -37,8 +37,12 @@ CLEARLY = 3.0
 POLISHED_VALUES = 400
 """Evolution cannot improve a larger policy in the steps that are left."""
 CRITIC_STEPS = 2_500_000
+CRITIC_SHARE = {False: 0.85, True: 0.4}
+"""Of the steps that are left, by whether there are scores: those need more polishing."""
 SCORES_PAY = 0.03
 """The share of the progress over random actions by which scores must beat ordered levels."""
+TRIAL_ROUNDS = 3
+"""Of the actor-critic, before that is judged. After one, its policy still leans on its noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,29 +88,33 @@ def _learn(runner: Runner, start: FloatController | None) -> None:
 
 def _best_opening(tournament: Tournament, budget: StepBudget, found: Survey) -> Opening:
     """Discrete outputs are ordered levels, which cost the chip least, unless scores do better."""
-    job, ordered = tournament.job, _opening(tournament, budget, found)
-    chain = None if job.plant.signal_chain else with_scores(found.zero_policy.chain)
-    if chain is None or tournament.saturated:
+    runner, chain = tournament.runner, with_scores(found.zero_policy.chain)
+    if chain is None or runner.job.plant.signal_chain:
+        return _opening(tournament, budget, found, 1)
+    ordered = _opening(tournament, budget, found, TRIAL_ROUNDS)
+    if tournament.saturated:
         return ordered
-    zero_policy, began = zero_controller(chain, found.zero_policy.policy.structure), job.steps
+    zero_policy = zero_controller(chain, found.zero_policy.policy.structure)
     # A mirror flips an action's sign, which means nothing for a score.
-    scored = _opening(tournament, budget, replace(found, zero_policy=zero_policy, mirror=None))
-    budget.refund(job.steps - began)
-    margin = SCORES_PAY * abs(scored.best.score - found.floor)
-    if tournament.gains(scored.best.returns - margin, ordered.best.returns):
-        budget.widen(chain)
-        return scored
-    return ordered
+    unordered = replace(found, zero_policy=zero_policy, mirror=None)
+    with budget.aside():
+        scored = _opening(tournament, budget, unordered, TRIAL_ROUNDS)
+        rivals = [scored.best.controller, ordered.best.controller]
+        ours, theirs = tournament.restart(rivals, _episodes(budget, 0.007, runner.length, 400))
+    margin = SCORES_PAY * abs(ours.score - found.floor)
+    chosen = scored if tournament.gains(ours.returns - margin, theirs.returns) else ordered
+    tournament.withdraw(theirs if chosen is scored else ours)
+    return chosen
 
 
-def _opening(tournament: Tournament, budget: StepBudget, found: Survey) -> Opening:
+def _opening(tournament: Tournament, budget: StepBudget, found: Survey, rounds: int) -> Opening:
     runner, job, mirror = tournament.runner, tournament.job, found.mirror
     simplest = found.zero_policy.policy.structure
     rich = _rich(job, simplest.features)
     runner.stage = "trying an actor-critic"
     chain = ranged(job.plant, found.zero_policy.chain, found.readings, NARROW_AT_RANDOM, mirror)
     learner = _actor_critic(runner, chain, rich, mirror)
-    large = first_rounds(tournament, learner, 1, budget.until(0.4))
+    large = first_rounds(tournament, learner, rounds, budget.until(0.4))
     small = first_rounds(
         tournament, _actor_critic(runner, chain, simplest, mirror), 2, budget.until(0.04)
     )
@@ -125,7 +133,7 @@ def _search(tournament: Tournament, budget: StepBudget, opening: Opening) -> Non
 
     seen = np.vstack([_covered(tournament), found.readings[::4]])
     chain = ranged(job.plant, chain, seen, NARROW, mirror)
-    if _far_apart(chain, large.controller.chain):
+    if _far_apart(chain, large.controller.chain) and not chain.scored:
         learner = _actor_critic(runner, chain, rich, mirror)
     if _far_apart(chain, start.chain):
         points = np.clip(normalise(chain.features, seen), -1, 1)
@@ -137,10 +145,16 @@ def _search(tournament: Tournament, budget: StepBudget, opening: Opening) -> Non
 
     if job.plant.compiled:
         grow(tournament, budget, line, mirror, budget.until(0.6))
-    if large.score - found.floor > CONTENDER * (line.score - found.floor):
+    # Without their noise, scores that are nearly tied can do far worse than they soon will.
+    promise = max(large.score, opening.learner.explored) if chain.scored else large.score
+    if promise - found.floor > CONTENDER * (line.score - found.floor):
+        if chain.scored:
+            overruled = overrule(tournament, large, budget.until(0.15))
+            if overruled is not large:
+                learner.controller = overruled.controller
         runner.stage = "training the actor-critic"
         most = CRITIC_STEPS if rich != simplest else CRITIC_STEPS / 5
-        later_rounds(tournament, learner, budget.until(0.85, most))
+        later_rounds(tournament, learner, budget.until(CRITIC_SHARE[bool(chain.scored)], most))
     if not job.plant.compiled and not tournament.beats(tournament.best, line):
         grow(tournament, budget, line, mirror, budget.until(0.75), BOLD)
 
@@ -153,6 +167,8 @@ def _finish(tournament: Tournament, budget: StepBudget, mirror: Mirror | None) -
         and tournament.winner.size <= tournament.job.family.simplest(features).size
     ):
         return
+    if best.controller.chain.scored:
+        best = overrule(tournament, best, budget.until(0.3))
     if best.controller.policy.values.size <= POLISHED_VALUES:
         runner.stage = "polishing"
         # Without the mirror: a plant may be only nearly symmetric.

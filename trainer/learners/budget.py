@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.learners.runner import Runner
 from inkloop.trainer.plants.plant import Plant
 
@@ -26,32 +27,24 @@ class StepBudget:
 
     def __init__(self, runner: Runner, afresh: bool = True) -> None:
         self._runner, job = runner, runner.job
-        self._steps, self._own = job.max_steps, not job.has_budget
-        if self._own:
+        self._steps, self._is_default = job.max_steps, not job.has_budget
+        if self._is_default:
             self._steps = default_steps(job.plant)
             if job.plant.problem:  # Most of the way has been made by the linear law.
                 self._steps = job.steps + self._steps // (2 if afresh else 10)
-            self._set_time(len(job.plant.outputs))
+            if not job.plant.compiled:
+                seconds = max(SECONDS_A_GAIN * _gains(job.plant), FEWEST_STEPS / runner.rate)
+                job.seconds = time.monotonic() - job.began + _within(seconds, PYTHON_SECONDS)
 
-    def refund(self, steps: int) -> None:
-        """Leave those steps out of a default budget."""
-        self._steps += steps * self._own
-
-    def widen(self, chain: Chain) -> None:
-        """Give a default budget what this chain's actions need, in place of the plant's outputs."""
-        plant = self._runner.job.plant
-        if self._own:
-            # Only the differences between an output's scores matter.
-            actions = len(chain.actions) - len(chain.scored)
-            self._steps += default_steps(plant, actions) - default_steps(plant)
-            self._set_time(actions)
-
-    def _set_time(self, actions: int) -> None:
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What is spent within is added to a default budget. The user's limits stand."""
         job = self._runner.job
-        if not job.plant.compiled:
-            gains = len(job.plant.inputs) * actions
-            seconds = max(SECONDS_A_GAIN * gains, FEWEST_STEPS / self._runner.rate)
-            job.seconds = time.monotonic() - job.began + _within(seconds, PYTHON_SECONDS)
+        steps, began = job.steps, time.monotonic()
+        yield
+        if self._is_default:
+            self._steps += job.steps - steps
+            job.seconds += time.monotonic() - began
 
     @property
     def left(self) -> float:
@@ -64,12 +57,14 @@ class StepBudget:
         return self._runner.job.steps + min(share * self.left, most)
 
 
-def default_steps(plant: Plant, actions: int | None = None) -> int:
-    """By default, for one action for each output."""
+def default_steps(plant: Plant) -> int:
     if plant.compiled:
         return int(_within(COMPILED_EPISODES * plant.horizon, COMPILED_STEPS))
-    gains = len(plant.inputs) * (actions or len(plant.outputs))
-    return int(_within(STEPS_A_GAIN * gains, PYTHON_STEPS))
+    return int(_within(STEPS_A_GAIN * _gains(plant), PYTHON_STEPS))
+
+
+def _gains(plant: Plant) -> int:
+    return len(plant.inputs) * len(plant.outputs)
 
 
 def _within(value: float, bounds: tuple[float, float]) -> float:

@@ -6,18 +6,20 @@ import numpy as np
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.controller import FloatController, decisions
-from inkloop.trainer.controller.regression import unclamped
+from inkloop.trainer.controller.regression import least_squares, unclamped
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic
 from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.evolution import evolve
-from inkloop.trainer.learners.space import free_directions, transferred
+from inkloop.trainer.learners.space import bounded, everywhere, free_directions, transferred
 from inkloop.trainer.learners.survey import thinned
 from inkloop.trainer.learners.symmetry import Mirror
-from inkloop.trainer.learners.tournament import Entry, Tournament, best_of
+from inkloop.trainer.learners.tournament import Entry, Tournament, best_of, ranking
 
 SIGMA, POLISH = 0.5, 0.15
 """The search's first step, as a share of the size of the output: after growth, and otherwise."""
+OVERRULED = 0.98
+"""The share of the states at one end of a feature in which a raised score wins."""
 PATIENCE = 3
 MOST_VALUES = 400
 PROBE_STEPS, PROBE_NOISE = 6000, 0.3
@@ -73,6 +75,45 @@ def polish(
     tournament: Tournament, start: FloatController, mirror: Mirror | None, end: float
 ) -> Entry:
     return _tuned(tournament, start, _visited(tournament, start), mirror, POLISH, end)
+
+
+def overrule(tournament: Tournament, best: Entry, end: float) -> Entry:
+    """Raise one score by much at one end of one feature, for as long as some such change pays.
+
+    Small steps in a score that never wins there change nothing, so no other search finds these.
+    """
+    runner, job = tournament.runner, tournament.job
+    runner.stage = "trying other levels"
+    while job.steps < end:
+        start = best.controller
+        rivals = bounded(start.policy.values.ravel() + _raises(start, _visited(tournament, start)))
+        for episodes, survivors in ((1, len(rivals) // 4), (2, 4), (8, 1)):
+            rivals = rivals[ranking(runner.compare(start, rivals, job.seeds(episodes)))[:survivors]]
+        entry = tournament.enter(start.with_values(rivals[0]))
+        if not tournament.beats(entry, best):
+            break
+        best = entry
+    return best
+
+
+def _raises(controller: FloatController, visited: Matrix) -> Matrix:
+    """For each level and each end of a feature, the change of values that makes it win there.
+
+    The change is a ramp, from nothing at the middle of the visited range.
+    """
+    policy, low, high = controller.policy, visited.min(axis=0), visited.max(axis=0)
+    points = np.vstack([visited, everywhere(policy.structure)[: len(visited) // 10]])
+    places = (2 * points - low - high) / np.maximum(high - low, 1e-3)
+    ramps = np.maximum(np.hstack([places, -places]), 0)
+    shapes = least_squares(policy.structure, points, ramps, ridge=1e-6).values.T
+    actions, moves = unclamped(policy, visited), []
+    for columns in controller.chain.score_columns:
+        lags = actions[:, columns].max(axis=1, keepdims=True) - actions[:, columns]
+        for ramp, shape in zip(ramps[: len(visited)].T, shapes, strict=True):
+            far = ramp >= ramp.max() / 2
+            needed = np.quantile(lags[far] / np.maximum(ramp[far, None], 0.5), OVERRULED, axis=0)
+            moves.append(np.kron(shape, needed[:, None] * np.eye(actions.shape[1])[columns]))
+    return np.vstack(moves)
 
 
 def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:

@@ -85,6 +85,10 @@ class Tournament:
         self._keep()
         return self.entries[-1]
 
+    def withdraw(self, entry: Entry) -> None:
+        self.entries.remove(entry)
+        self._keep()
+
     def leaders(self) -> list[Entry]:
         """The winner, the best few, and the smallest."""
         ranked = sorted(self.entries, key=lambda entry: entry.rank, reverse=True)
