@@ -2,7 +2,8 @@
 
 An actor-critic on a rich structure learns from every step, and finds manoeuvres such as a
 swing-up in seconds. Evolution grows a policy from the best linear one, and copes with sparse
-rewards and with precision. The winner is then shrunk for as long as that costs nothing.
+rewards and with precision. The winner is then shrunk and smoothed for as long as that
+costs next to nothing.
 """
 
 from contextlib import suppress
@@ -22,7 +23,7 @@ from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.job import Job
 from inkloop.trainer.learners.linear import tune_linear
 from inkloop.trainer.learners.runner import BudgetExhausted, Runner
-from inkloop.trainer.learners.shaping import BOLD, grow, overrule, polish, shrink
+from inkloop.trainer.learners.shaping import BOLD, grow, overrule, polish, shrink, smooth
 from inkloop.trainer.learners.space import transferred
 from inkloop.trainer.learners.survey import Survey, ranged, survey, thinned
 from inkloop.trainer.learners.symmetry import Mirror
@@ -97,10 +98,9 @@ def _best_opening(tournament: Tournament, budget: StepBudget, found: Survey) -> 
     zero_policy = zero_controller(chain, found.zero_policy.policy.structure)
     # A mirror flips an action's sign, which means nothing for a score.
     unordered = replace(found, zero_policy=zero_policy, mirror=None)
-    with budget.aside():
-        scored = _opening(tournament, budget, unordered, TRIAL_ROUNDS)
-        rivals = [scored.best.controller, ordered.best.controller]
-        ours, theirs = tournament.restart(rivals, _episodes(budget, 0.007, runner.length, 400))
+    scored = _opening(tournament, budget, unordered, TRIAL_ROUNDS)
+    rivals = [scored.best.controller, ordered.best.controller]
+    ours, theirs = tournament.restart(rivals, _episodes(budget, 0.007, runner.length, 400))
     margin = SCORES_PAY * abs(ours.score - found.floor)
     chosen = scored if tournament.gains(ours.returns - margin, theirs.returns) else ordered
     tournament.withdraw(theirs if chosen is scored else ours)
@@ -178,7 +178,9 @@ def _finish(tournament: Tournament, budget: StepBudget, mirror: Mirror | None) -
     episodes = max(len(tournament.seeds), _episodes(budget, 0.25 / FINALISTS, runner.length, 1000))
     tournament.restart([entry.controller for entry in tournament.leaders()], episodes)
     runner.stage = "shrinking"
-    shrink(tournament, mirror, budget.until(0.9))
+    shrink(tournament, mirror, budget.until(0.9 if tournament.job.plant.problem else 0.75))
+    if not tournament.job.plant.problem:
+        smooth(tournament, mirror)
 
 
 def _far_apart(chain: Chain, other: Chain) -> bool:

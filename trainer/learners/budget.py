@@ -2,8 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from inkloop.trainer.learners.runner import Runner
 from inkloop.trainer.plants.plant import Plant
@@ -27,24 +25,14 @@ class StepBudget:
 
     def __init__(self, runner: Runner, afresh: bool = True) -> None:
         self._runner, job = runner, runner.job
-        self._steps, self._is_default = job.max_steps, not job.has_budget
-        if self._is_default:
+        self._steps = job.max_steps
+        if math.isinf(job.max_steps) and math.isinf(job.seconds):
             self._steps = default_steps(job.plant)
             if job.plant.problem:  # Most of the way has been made by the linear law.
                 self._steps = job.steps + self._steps // (2 if afresh else 10)
             if not job.plant.compiled:
                 seconds = max(SECONDS_A_GAIN * _gains(job.plant), FEWEST_STEPS / runner.rate)
                 job.seconds = time.monotonic() - job.began + _within(seconds, PYTHON_SECONDS)
-
-    @contextmanager
-    def aside(self) -> Iterator[None]:
-        """What is spent within is added to a default budget. The user's limits stand."""
-        job = self._runner.job
-        steps, began = job.steps, time.monotonic()
-        yield
-        if self._is_default:
-            self._steps += job.steps - steps
-            job.seconds += time.monotonic() - began
 
     @property
     def left(self) -> float:

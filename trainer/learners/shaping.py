@@ -11,6 +11,8 @@ from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic
 from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.evolution import evolve
+from inkloop.trainer.learners.job import Learned
+from inkloop.trainer.learners.smoothing import smoothed
 from inkloop.trainer.learners.space import bounded, everywhere, free_directions, transferred
 from inkloop.trainer.learners.survey import thinned
 from inkloop.trainer.learners.symmetry import Mirror
@@ -117,7 +119,7 @@ def _raises(controller: FloatController, visited: Matrix) -> Matrix:
 
 
 def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
-    """Bisect, among ever smaller copies of the winner, for the last that is as good as the best."""
+    """Bisect, among ever smaller copies of the winner, for the last that is not outweighed."""
     winner = tournament.winner.controller
     ladder = _ever_smaller(tournament, winner, mirror)
     good, bad = -1, len(ladder)
@@ -125,9 +127,22 @@ def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
         rung = (good + bad) // 2
         entry = tournament.enter(ladder[rung])
         spare = (end - tournament.job.steps) / 2
-        if tournament.beats(tournament.best, entry) and spare > 10 * tournament.cost:
+        if tournament.outweighs(tournament.best, entry) and spare > 10 * tournament.cost:
             entry = polish(tournament, ladder[rung], mirror, tournament.job.steps + spare)
-        good, bad = (good, rung) if tournament.beats(tournament.best, entry) else (rung, bad)
+        good, bad = (good, rung) if tournament.outweighs(tournament.best, entry) else (rung, bad)
+
+
+def smooth(tournament: Tournament, mirror: Mirror | None) -> None:
+    """Keep the smoothest copy of the winner that the best does not outweigh."""
+    winner = tournament.winner
+    if winner.size > MOST_VALUES:
+        return
+    tournament.runner.stage = "smoothing"
+    for copy in smoothed(winner.controller, _visited(tournament, winner.controller), mirror):
+        entry = tournament.enter(copy)
+        if not tournament.outweighs(tournament.best, entry):
+            tournament.job.keep(Learned(copy), entry.score)
+            return
 
 
 def _ever_smaller(

@@ -1,11 +1,14 @@
 """Moving a policy to another structure, and the directions in which to search from it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.chain import Chain, in_units, normalise
 from inkloop.trainer.controller.controller import FloatController, Policy
 from inkloop.trainer.controller.regression import (
+    NormalEquations,
     least_squares,
     moments,
     normal_equations,
@@ -17,6 +20,7 @@ from inkloop.trainer.learners.symmetry import Mirror
 VALUE_LIMIT = 120.0
 """How far past the actuator's range a value may go. Steeper policies cost integer precision."""
 MAX_DIRECTIONS = 96
+RIDGE = 1e-8
 RARE = 0.01
 """Directions that the visited states feel less than this are moved ever less. The reward cannot
 steer them, so they would drift, and leave nonsense where a larger disturbance may one day go."""
@@ -45,11 +49,22 @@ def reflected(points: Matrix, actions: Matrix, mirror: Mirror | None) -> tuple[M
 def transferred(
     old: FloatController, chain: Chain, structure: Structure, visited: Matrix, mirror: Mirror | None
 ) -> FloatController:
-    """The nearest controller with another chain or structure, above all on the visited features.
+    """The nearest controller with another chain or structure; exact if that can hold the policy."""
+    return refitted(old, chain, structure, visited, mirror, lambda fit: fit.solve(RIDGE))
 
-    It is exact if that structure can hold the policy. If not, the fit favours the states where
-    the output is not deep in saturation, or the highest score has a close rival, as only those
-    show in the action.
+
+def refitted(
+    old: FloatController,
+    chain: Chain,
+    structure: Structure,
+    visited: Matrix,
+    mirror: Mirror | None,
+    solve: Callable[[NormalEquations], Matrix],
+) -> FloatController:
+    """Fit a controller to another, above all on the visited features.
+
+    The fit favours the states where the output is not deep in saturation, or the highest score
+    has a close rival, as only those show in the action.
     """
     spread = everywhere(structure)
     points = np.vstack([visited, spread])
@@ -63,7 +78,7 @@ def transferred(
     weights = np.resize(weights, len(points)) / np.maximum(1, depth.min(axis=1))
     side, targets = np.sign(wanted), wanted
     for _ in range(3):
-        fitted = least_squares(structure, points, targets, weights, ridge=1e-8)
+        fitted = Policy(structure, solve(normal_equations(structure, points, targets, weights)))
         got = unclamped(fitted, points)
         if np.abs(got - targets).max() < 1e-3:
             break

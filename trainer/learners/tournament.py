@@ -14,6 +14,8 @@ from inkloop.trainer.rollout import Outcomes
 
 OF_SPREAD, OF_PROGRESS = 0.01, 0.001
 """A difference counts if it exceeds this share of the spread over starts, or of all progress."""
+BEND_PAYS = 0.01
+"""The share of the cost that a larger or a rougher policy must save."""
 FINALISTS = 4
 LUCK = 0.7
 """In standard errors."""
@@ -24,6 +26,8 @@ class Entry:
     controller: FloatController
     returns: Vector
     unrest: float
+    success: float
+    """Zero if the plant does not define it."""
 
     @property
     def score(self) -> float:
@@ -55,7 +59,7 @@ def best_of(entries: Iterable[Entry]) -> Entry:
 
 
 class Tournament:
-    """Of the entries that are as good as the best, the job keeps the smallest."""
+    """Of the entries that the best does not outweigh, the job keeps the smallest."""
 
     def __init__(self, runner: Runner, episodes: int, floor: float) -> None:
         self.runner, self.job = runner, runner.job
@@ -71,7 +75,7 @@ class Tournament:
     @property
     def winner(self) -> Entry:
         best = self.best
-        equals = [entry for entry in self.entries if not self.beats(best, entry)]
+        equals = [entry for entry in self.entries if not self.outweighs(best, entry)]
         return max(equals, key=lambda entry: (-entry.size, entry.rank))
 
     @property
@@ -104,7 +108,8 @@ class Tournament:
 
     def _scored(self, controller: FloatController, seeds: Integers) -> Entry:
         outcomes = self.runner.score(controller, seeds)
-        return Entry(controller, outcomes.returns, float(outcomes.unrest.mean()))
+        success = outcomes.success_rate(self.job.plant) or 0.0
+        return Entry(controller, outcomes.returns, float(outcomes.unrest.mean()), success)
 
     def _keep(self) -> None:
         winner = self.winner
@@ -112,6 +117,18 @@ class Tournament:
 
     def beats(self, entry: Entry, other: Entry) -> bool:
         return self.gains(entry.returns, other.returns)
+
+    def outweighs(self, entry: Entry, simpler: Entry) -> bool:
+        """Whether it beats a smaller or smoother entry by enough to be worth its bends.
+
+        The cost is the size of the return, but no more than the gain over random actions, which
+        a constant in the reward cannot inflate. Successes and a perfect record are not traded,
+        and a described plant's learner has margins of its own.
+        """
+        cost = min(abs(entry.score), abs(entry.score - self.floor))
+        strict = self.job.plant.problem or entry.success > simpler.success
+        margin = 0.0 if strict or not np.ptp(entry.returns) else BEND_PAYS * cost
+        return self.beats(entry, simpler) and entry.score - simpler.score > margin
 
     def gains(self, returns: Vector, others: Vector, luck: float = LUCK) -> bool:
         """Whether `returns` are better by more than matters, and by more than luck."""
