@@ -48,8 +48,8 @@ def idle_controller(chain: Chain, structure: Structure) -> FloatController:
     return FloatController(chain, Policy(structure, values))
 
 
-def with_scaled_scores(controller: FloatController) -> FloatController:
-    """The same decisions, from scores that fill [-1, 1] and never pass it.
+def with_scaled_scores(controller: FloatController, bits: int = 0) -> FloatController:
+    """The same decisions, from scores that fill ±2^bits and never pass it.
 
     Only the order of scores matters, so a learner leaves them at any size. A clamp would make them
     tie. A power of two rounds nothing, so doing this twice changes nothing.
@@ -57,7 +57,7 @@ def with_scaled_scores(controller: FloatController) -> FloatController:
     values = controller.policy.values.copy()
     for columns in controller.chain.score_columns:
         share, power = math.frexp(np.abs(values[:, columns]).max())
-        values[:, columns] = np.ldexp(values[:, columns], (share == 0.5) - power)
+        values[:, columns] = np.ldexp(values[:, columns], bits + (share == 0.5) - power)
     return controller.with_values(values) if controller.chain.scored else controller
 
 

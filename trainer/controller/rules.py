@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from inkloop.base.arrays import Matrix, Vector
+from inkloop.trainer.controller.chain import Chain
 from inkloop.trainer.controller.signals import Signal
 
 Shape: TypeAlias = Literal["ramp", "sigmoid", "triangle", "gaussian"]
@@ -46,6 +47,19 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """An output of the controller that takes the level of the first of its highest scores."""
+
+    signal: Signal
+    scores: tuple[int, ...]
+    """For each level from the lowest, the output of the rules that scores it."""
+
+    def level(self, outputs: Matrix) -> Vector:
+        """Given the rules' clamped outputs along the last axis."""
+        return np.asarray(self.signal.low + outputs[..., self.scores].argmax(axis=-1))
+
+
+@dataclass(frozen=True)
 class RuleBase:
     """An output is the mean of the rules' values by firing, or mid-range if none fires.
 
@@ -62,6 +76,7 @@ class RuleBase:
     inputs magnified by 1 / zoom about it, and the outputs shrink by zoom about theirs."""
     circles: frozenset[int] = frozenset()
     """The inputs whose range is one turn, with the same rules at both of its ends."""
+    scored: tuple[Scored, ...] = ()
 
     def at_seam(self, term: FuzzySet) -> bool:
         """Whether it is one of the two halves of the triangle that joins a circle's ends."""
@@ -89,6 +104,16 @@ class Firing:
     """For each rule and output, after any zoom."""
     sums: Matrix
     """For each output, before it is clamped."""
+
+
+def rule_base(chain: Chain, rules: tuple[Rule, ...], **more: Any) -> RuleBase:
+    """The rules over a chain's features and actions."""
+    scored = tuple(
+        Scored(signal, tuple(range(columns.start, columns.stop)))
+        for signal, columns in zip(chain.outputs, chain.columns, strict=True)
+        if signal.name in chain.scored
+    )
+    return RuleBase(chain.features, chain.actions, rules, scored=scored, **more)
 
 
 def half_span(output: Signal) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.chain import Chain
-from inkloop.trainer.controller.rules import Rule, RuleBase, Shape, fuzzy_set, in_units
+from inkloop.trainer.controller.rules import Rule, RuleBase, Shape, fuzzy_set, in_units, rule_base
 from inkloop.trainer.ids.planes import Planes
 
 SETS: dict[str, tuple[Shape, float]] = {
@@ -34,10 +34,10 @@ def planes_rules(planes: Planes, values: Matrix, chain: Chain) -> RuleBase:
             path = slice(first, first + knots)
             trust = planes.trust and planes.trust[path]
             conditions = (terms,) if terms else ()
-            rules.append(Rule(conditions, in_units(chain.outputs, values[path]), over, trust))
+            rules.append(Rule(conditions, in_units(chain.actions, values[path]), over, trust))
             first += knots
     circles = frozenset(i for i in _turns(chain) if _ends_meet(planes, values, i))
-    return RuleBase(inputs, chain.outputs, tuple(rules), zoom=planes.zoom, circles=circles)
+    return rule_base(chain, tuple(rules), zoom=planes.zoom, circles=circles)
 
 
 def _turns(chain: Chain) -> list[int]:

@@ -14,7 +14,7 @@ import numpy as np
 from inkloop.base.arrays import Matrix
 from inkloop.base.records import Record, parse_options
 from inkloop.trainer.controller.chain import Chain, normalise, with_scores
-from inkloop.trainer.controller.controller import FloatController, zero_controller
+from inkloop.trainer.controller.controller import FloatController, with_scaled_scores, zero_controller
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners import described
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
@@ -42,6 +42,8 @@ CRITIC_SHARE = {False: 0.85, True: 0.4}
 """Of the steps that are left, by whether there are scores: those need more polishing."""
 SCORES_PAY = 0.03
 """The share of the progress over random actions by which scores must beat ordered levels."""
+SCORE_BITS = 5
+"""A stored model's scores are scaled up by as many, to stand above the noise that explores."""
 TRIAL_ROUNDS = 3
 """Of the actor-critic, before that is judged. After one, its policy still leans on its noise."""
 
@@ -83,7 +85,8 @@ def _learn(runner: Runner, start: FloatController | None) -> None:
         found = opening.found
         _search(tournament, budget, opening)
     else:
-        grow(tournament, budget, tournament.enter(start), None, budget.until(0.75))
+        start_entry = tournament.enter(with_scaled_scores(start, SCORE_BITS))
+        grow(tournament, budget, start_entry, None, budget.until(0.75))
     _finish(tournament, budget, found.mirror if start is None else None)
 
 
@@ -143,6 +146,8 @@ def _search(tournament: Tournament, budget: StepBudget, opening: Opening) -> Non
     if tournament.saturated:
         return
 
+    if chain.scored:
+        line = overrule(tournament, line, budget.until(0.05))
     if job.plant.compiled:
         grow(tournament, budget, line, mirror, budget.until(0.6))
     # Without their noise, scores that are nearly tied can do far worse than they soon will.

@@ -3,6 +3,7 @@
 import math
 import time
 
+from inkloop.trainer.controller.chain import with_scores
 from inkloop.trainer.learners.runner import Runner
 from inkloop.trainer.plants.plant import Plant
 
@@ -11,7 +12,7 @@ COMPILED_EPISODES, COMPILED_STEPS = 40_000, (8_000_000, 80_000_000)
 PYTHON_STEPS, PYTHON_SECONDS = (3_000_000, 8_000_000), (45.0, 500.0)
 """The least and the most, for a plant written in Python."""
 STEPS_A_GAIN, SECONDS_A_GAIN = 200_000, 15.0
-"""Between those, for each pair of an input and an output."""
+"""Between those, for each pair of an input and an action."""
 FEWEST_STEPS = 200_000
 """A slow plant is given the time for these, up to the most seconds."""
 
@@ -52,7 +53,9 @@ def default_steps(plant: Plant) -> int:
 
 
 def _gains(plant: Plant) -> int:
-    return len(plant.inputs) * len(plant.outputs)
+    """Of an output's scores, only the differences matter."""
+    chain = with_scores(plant.chain) or plant.chain
+    return len(plant.inputs) * (len(chain.actions) - len(chain.scored))
 
 
 def _within(value: float, bounds: tuple[float, float]) -> float:

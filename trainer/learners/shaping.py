@@ -22,6 +22,8 @@ SIGMA, POLISH = 0.5, 0.15
 """The search's first step, as a share of the size of the output: after growth, and otherwise."""
 OVERRULED = 0.98
 """The share of the states at one end of a feature in which a raised score wins."""
+SHARES = (0.1, 0.3, 0.5)
+"""Of all the states, in which a score that is raised everywhere wins."""
 PATIENCE = 3
 MOST_VALUES = 400
 PROBE_STEPS, PROBE_NOISE = 6000, 0.3
@@ -80,7 +82,7 @@ def polish(
 
 
 def overrule(tournament: Tournament, best: Entry, end: float) -> Entry:
-    """Raise one score by much at one end of one feature, for as long as some such change pays.
+    """Raise one score until its level wins somewhere new, for as long as some such change pays.
 
     Small steps in a score that never wins there change nothing, so no other search finds these.
     """
@@ -99,9 +101,10 @@ def overrule(tournament: Tournament, best: Entry, end: float) -> Entry:
 
 
 def _raises(controller: FloatController, visited: Matrix) -> Matrix:
-    """For each level and each end of a feature, the change of values that makes it win there.
+    """Changes of the values that each make one level win in more of the visited states.
 
-    The change is a ramp, from nothing at the middle of the visited range.
+    For each end of each feature, its score gains a ramp from the middle of the visited range. Or
+    it gains a constant, to win where it came closest.
     """
     policy, low, high = controller.policy, visited.min(axis=0), visited.max(axis=0)
     points = np.vstack([visited, everywhere(policy.structure)[: len(visited) // 10]])
@@ -111,10 +114,13 @@ def _raises(controller: FloatController, visited: Matrix) -> Matrix:
     actions, moves = unclamped(policy, visited), []
     for columns in controller.chain.score_columns:
         lags = actions[:, columns].max(axis=1, keepdims=True) - actions[:, columns]
+        levels = np.eye(actions.shape[1])[columns]
         for ramp, shape in zip(ramps[: len(visited)].T, shapes, strict=True):
             far = ramp >= ramp.max() / 2
             needed = np.quantile(lags[far] / np.maximum(ramp[far, None], 0.5), OVERRULED, axis=0)
-            moves.append(np.kron(shape, needed[:, None] * np.eye(actions.shape[1])[columns]))
+            moves.append(np.kron(shape, needed[:, None] * levels))
+        for needed in np.quantile(lags, SHARES, axis=0):
+            moves.append(np.kron(np.ones(policy.structure.size), needed[:, None] * levels))
     return np.vstack(moves)
 
 
@@ -127,7 +133,7 @@ def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
         rung = (good + bad) // 2
         entry = tournament.enter(ladder[rung])
         spare = (end - tournament.job.steps) / 2
-        if tournament.outweighs(tournament.best, entry) and spare > 10 * tournament.cost:
+        if tournament.beats(tournament.best, entry) and spare > 10 * tournament.cost:
             entry = polish(tournament, ladder[rung], mirror, tournament.job.steps + spare)
         good, bad = (good, rung) if tournament.outweighs(tournament.best, entry) else (rung, bad)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.chain import Chain
-from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase, fuzzy_set, in_units
+from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase, fuzzy_set, in_units, rule_base
 from inkloop.trainer.politree.tree import Politree
 
 
@@ -27,8 +27,8 @@ def tree_rules(tree: Politree, values: Matrix, chain: Chain) -> RuleBase:
             if (number, partition) in tree.children:
                 yield from below(tree.children[number, partition], conditions)
             else:
-                held = in_units(chain.outputs, singletons[number, partition][None])
+                held = in_units(chain.actions, singletons[number, partition][None])
                 yield Rule(conditions, held, weight=1 / len(roots))
 
     rules = tuple(rule for root in roots for rule in below(root, ()))
-    return RuleBase(inputs, chain.outputs, rules, cut=tree.cut)
+    return rule_base(chain, rules, cut=tree.cut)
