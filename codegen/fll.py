@@ -37,10 +37,10 @@ class Variable:
 
 def engine(base: RuleBase, chain: Chain, name: str, model_hash: str) -> str:
     """The text of an FLL file, or a refusal if it could not give the policy's outputs."""
-    for signal in chain.outputs:
+    for signal in base.outputs:
         if signal.discrete:
             raise InkloopError(
-                f"{signal.name!r} is discrete and fuzzylite cannot pick a level, so this "
+                f"{signal.name!r} is discrete and fuzzylite cannot round to a level, so this "
                 "policy has no exact form there; use inkloop explain --json for its rules"
             )
     variables = _variables((*base.inputs, *base.outputs))
@@ -66,6 +66,7 @@ def engine(base: RuleBase, chain: Chain, name: str, model_hash: str) -> str:
             name=name,
             hash=model_hash,
             plain=chain.plain,
+            scored=chain.scored,
             inputs=inputs,
             outputs=outputs,
             rules=rules,

@@ -68,7 +68,11 @@ class ApproximationError:
 
 
 def approximation_error(
-    controller: FloatController, regions: list[Matrix], everywhere: bool, pinned: bool, rng: np.random.Generator
+    controller: FloatController,
+    regions: list[Matrix],
+    everywhere: bool,
+    pinned: bool,
+    rng: np.random.Generator,
 ) -> ApproximationError:
     """`regions` are sets of points that matter; with `everywhere`, so does all of [-1, 1]ⁿ."""
     policy, scores = controller.policy, controller.chain.score_columns

@@ -59,9 +59,7 @@ class Search:
         regions = [points, self._trials.visited if self._trials else None]
         known = [rows for rows in regions if rows is not None and len(rows)]
         everywhere = points is None or not len(points)
-        approximation = approximation_error(
-            controller, known, everywhere, plant is not None, rng
-        )
+        approximation = approximation_error(controller, known, everywhere, plant is not None, rng)
         self._worst = DEFAULT_WORST if budget.max_error is None else math.inf
         self._pool = Candidates(controller, approximation, budget.core, self._worst)
         self.faithful = self._pool.add(controller.policy, FAITHFUL)

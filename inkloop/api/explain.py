@@ -29,6 +29,8 @@ class Explanation:
     inputs: tuple[dict[str, Any], ...]
     outputs: tuple[dict[str, Any], ...]
     rule_list: tuple[Rule, ...]
+    scored: dict[str, tuple[int, ...]]
+    """For each scored output of the controller, which of `outputs` scores each of its levels."""
     cut: float
     zoom: float | None
     chain: tuple[str, ...]
@@ -55,6 +57,7 @@ def explain(model: ModelSource, at: Mapping[str, float | str] | None = None) -> 
         inputs=tuple(signal.model_dump(include=shown) for signal in base.inputs),
         outputs=tuple(signal.model_dump(include=shown) for signal in base.outputs),
         rule_list=base.rules,
+        scored={each.signal.name: each.scores for each in base.scored},
         cut=base.cut,
         zoom=base.zoom,
         chain=chain_lines(stored.chain),

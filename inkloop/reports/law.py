@@ -50,6 +50,8 @@ def linear_law(base: RuleBase, chain: Chain) -> Law | None:
         line_of(output, level, dict(zip(base.inputs, row, strict=True)))
         for output, level, row in zip(base.outputs, levels.tolist(), gains.tolist(), strict=True)
     )
+    if base.scored:
+        return Law("linear scores", lines)
     kinds = [_kind(line, chain) for line in lines]
     named = (f"{k} for {one_line(s.name)}" for k, s in zip(kinds, base.outputs, strict=True))
     return Law(kinds[0] if len(set(kinds)) == 1 else "; ".join(named), lines)

@@ -30,7 +30,8 @@ def law_lines(law: Law) -> Iterator[str]:
 
 def rule_lines(base: RuleBase) -> Iterator[str]:
     """The signals, the rules as an indented hierarchy, their sets, and how they combine."""
-    for verb, signals in (("reads", base.inputs), ("drives", base.outputs)):
+    gives = "gives" if base.scored else "drives"
+    for verb, signals in (("reads", base.inputs), (gives, base.outputs)):
         ranges = [f"{one_line(s.name)}, {range_text(s)};" for s in signals]
         ranges[-1] = ranges[-1].removesuffix(";")
         yield from _packed([verb, *ranges], "    ")
@@ -105,6 +106,8 @@ def point_lines(base: RuleBase, point: Point) -> Iterator[str]:
             f"{one_line(s.name)} = {output_figure(s, output)}{unit(s)}{limit}; "
             f"the integer program gives {output_figure(s, on_chip)}{unit(s)}"
         )
+    for each, level, on_chip in zip(base.scored, point.levels, point.program_levels, strict=True):
+        yield f"{one_line(each.signal.name)} = {level:g}; the integer program gives {on_chip:g}"
 
 
 def _cells(output: Signal, value: float, adds: float) -> tuple[str, str]:

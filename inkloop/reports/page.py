@@ -131,6 +131,10 @@ def _viewer(subject: Subject) -> dict[str, Any] | None:
         "inputs": inputs,
         "outputs": outputs,
         "rules": [asdict(rule) for rule in base.rules],
+        "scored": [
+            {"name": printable(each.signal.name), "low": each.signal.low, "scores": each.scores}
+            for each in base.scored
+        ],
         "cut": base.cut,
         "zoom": base.zoom,
         "start": in_units(base.inputs, subject.typical[None])[0].tolist(),

@@ -34,6 +34,9 @@ class Point:
     outputs: tuple[float, ...]
     """The sums, clamped, and on a level if discrete."""
     program_outputs: tuple[float, ...]
+    levels: tuple[float, ...]
+    """For each scored output, the level that wins."""
+    program_levels: tuple[float, ...]
 
 
 def point_at(base: RuleBase, program: Program, row: Matrix) -> Point:
@@ -59,4 +62,6 @@ def point_at(base: RuleBase, program: Program, row: Matrix) -> Point:
         sums=tuple(sums),
         outputs=tuple(map(Signal.quantize, base.outputs, sums)),
         program_outputs=tuple(map(Signal.quantize, base.outputs, on_chip)),
+        levels=tuple(float(each.level(np.array(sums))) for each in base.scored),
+        program_levels=tuple(float(each.level(np.array(on_chip))) for each in base.scored),
     )

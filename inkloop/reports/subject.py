@@ -102,8 +102,13 @@ class Subject:
         return np.asarray(self.reference.policy(counts) / -LOWEST)
 
     def output_in_units(self, features: Matrix, output: int) -> Vector:
-        signal = self.base.outputs[output]
-        values = signal.centre + half_span(signal) * self.actions(features)[:, output]
+        """One of the chain's outputs, before its drive."""
+        chain, actions = self.model.chain, self.actions(features)
+        signal = chain.outputs[output]
+        for each in self.base.scored:
+            if each.signal == signal:
+                return each.level(actions)
+        values = signal.centre + half_span(signal) * actions[:, chain.columns[output].start]
         return np.clip(
             np.floor(values + 0.5) if signal.discrete else values, signal.low, signal.high
         )

@@ -4,8 +4,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from inkloop.base.arrays import Matrix, Vector
@@ -35,14 +36,14 @@ BUSY = 1000
 
 
 def surface(subject: Subject) -> Picture:
-    inputs, outputs = subject.base.inputs, range(len(subject.base.outputs))
+    inputs, outputs = subject.base.inputs, range(len(subject.model.chain.outputs))
     slices = [(pair, output) for pair in subject.pairs for output in outputs]
     most = MOST_SLICES * subject.room
     panels: list[Panel] = [partial(_slice, subject, *each) for each in slices[:most]]
     caption = "What the integer program's policy gives."
     if subject.run is not None:
         caption += " Dots are states that it visited."
-    if len(inputs) == 2 and len(outputs) == 1:
+    if len(inputs) == 2 and len(subject.base.outputs) == 1:
         panels.append(partial(_relief, subject))
     if len(inputs) > 2:
         held = subject.typical[None]
@@ -71,7 +72,7 @@ def _side(subject: Subject) -> int:
 
 
 def _slice(subject: Subject, pair: tuple[int, ...], output: int, axes: Axes) -> None:
-    signal, inputs = subject.base.outputs[output], [subject.base.inputs[i] for i in pair]
+    signal, inputs = subject.model.chain.outputs[output], [subject.base.inputs[i] for i in pair]
     dots = [subject.feature_in_units(subject.visited, i) for i in pair]
     if len(pair) == 1:
         rows = subject.grid(pair, LINE)
@@ -81,10 +82,20 @@ def _slice(subject: Subject, pair: tuple[int, ...], output: int, axes: Axes) -> 
     else:
         side = _side(subject)
         values = subject.output_in_units(subject.grid(pair, side), output).reshape(side, side)
-        scale = Normalize(signal.low, signal.high)
-        image = heat_map(axes, inputs[0], inputs[1], values, cmap=DIVERGING, norm=scale)
+        image = heat_map(axes, inputs[0], inputs[1], values, **_colours(subject, signal))
         colour_bar(axes, image, signal)
     axes.plot(*dots, "o", ms=2.6, color="white", mec=INK, mew=0.5)
+
+
+def _colours(subject: Subject, output: Signal) -> dict[str, Any]:
+    """Levels that have no order get unrelated colours, not a scale."""
+    if output.name not in subject.model.chain.scored:
+        return {"cmap": DIVERGING, "norm": Normalize(output.low, output.high)}
+    palette = colormaps["tab10" if output.levels <= 10 else "tab20"]
+    return {
+        "cmap": ListedColormap(palette(np.arange(output.levels))),
+        "norm": Normalize(output.low - 0.5, output.high + 0.5),
+    }
 
 
 def _relief(subject: Subject, flat: Axes) -> None:

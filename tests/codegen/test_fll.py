@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from circle_models import swing_up
 from random_models import controller_of, random_controller
+from scored_models import mixed_controller, mixed_outputs
 
 import inkloop
 from inkloop.codegen.ir.reference import Reference
@@ -95,6 +96,13 @@ def test_the_set_at_the_seam_of_a_circle_is_one_term(options, seams, tmp_path):
     assert angle.count(" Discrete ") == seams
     if not options:
         assert angle.count("term:") == 12
+
+
+def test_scores_are_exported_as_outputs(tmp_path):
+    model = model_of(mixed_controller(Planes.simplest(2)))
+    points = np.random.default_rng(0).uniform(-1, 1, (50, 2))
+    found = mixed_outputs(fuzzylite(model, points, tmp_path))
+    assert found == pytest.approx(inkloop.load(model).step(points), abs=1e-3)
 
 
 def test_any_names_make_an_engine_that_loads(tmp_path):

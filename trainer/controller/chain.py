@@ -228,7 +228,7 @@ def with_scores(chain: Chain) -> Chain | None:
     """The chain with every output scored that can be; None if none can."""
     for count in range(len(wanted := _many_levelled(chain)), 0, -1):
         with suppress(ValueError):
-            return Chain(**dict(chain) | {"scored": wanted[:count]})
+            return Chain.model_validate(dict(chain) | {"scored": wanted[:count]})
     return None
 
 
@@ -300,7 +300,7 @@ def normalise(signals: tuple[Signal, ...], rows: Matrix) -> Matrix:
 
 
 def chain_lines(chain: Chain) -> tuple[str, ...]:
-    """A line for each feature that is not simply an input, and each output that is shaped."""
+    """A line for each feature that is not simply an input, and each output shaped or scored."""
     lines = [_model_text(chain, model) for model in chain.models]
     if chain.every > 1:
         lines.append(
@@ -311,6 +311,10 @@ def chain_lines(chain: Chain) -> tuple[str, ...]:
         f"{feature.signal.name} is {_feature_text(chain, feature)}."
         for feature in chain.derived
         if feature.filter or feature.of != feature.signal.name
+    ]
+    lines += [
+        f"The rules give each level of {name} a score. The highest wins; in a tie, the lower level."
+        for name in chain.scored
     ]
     for signal, drive in zip(chain.outputs, chain.drives, strict=False):
         steps = [f"skips a dead band of {drive.dead_band:g}"] if drive.dead_band else []

@@ -83,6 +83,11 @@ def begin(job: Job) -> LearnerState:
             f"{plant.name} has {len(plant.inputs)} inputs and rlids takes {MAX_INPUTS}; "
             "use the default learner"
         )
+    if earlier is not None and earlier.controller.chain.scored:
+        raise InkloopError(
+            "the resumed model has a score for each action, and rlids learns only ordered levels; "
+            "resume with the default learner"
+        )
     has_ink = earlier is not None and "critic" in earlier.memory
     stored = earlier.memory.get("options") if earlier and has_ink else None
     given = {key.replace("-", "_"): value for key, value in job.options.items()}

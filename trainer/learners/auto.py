@@ -14,7 +14,11 @@ import numpy as np
 from inkloop.base.arrays import Matrix
 from inkloop.base.records import Record, parse_options
 from inkloop.trainer.controller.chain import Chain, normalise, with_scores
-from inkloop.trainer.controller.controller import FloatController, with_scaled_scores, zero_controller
+from inkloop.trainer.controller.controller import (
+    FloatController,
+    with_scaled_scores,
+    zero_controller,
+)
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners import described
 from inkloop.trainer.learners.actor_critic import ActorCritic, first_rounds, later_rounds
@@ -40,7 +44,7 @@ POLISHED_VALUES = 400
 CRITIC_STEPS = 2_500_000
 CRITIC_SHARE = {False: 0.85, True: 0.4}
 """Of the steps that are left, by whether there are scores: those need more polishing."""
-SCORES_PAY = 0.03
+SCORES_PAY = 0.1
 """The share of the progress over random actions by which scores must beat ordered levels."""
 SCORE_BITS = 5
 """A stored model's scores are scaled up by as many, to stand above the noise that explores."""
@@ -104,8 +108,9 @@ def _best_opening(tournament: Tournament, budget: StepBudget, found: Survey) -> 
     scored = _opening(tournament, budget, unordered, TRIAL_ROUNDS)
     rivals = [scored.best.controller, ordered.best.controller]
     ours, theirs = tournament.restart(rivals, _episodes(budget, 0.007, runner.length, 400))
-    margin = SCORES_PAY * abs(ours.score - found.floor)
-    chosen = scored if tournament.gains(ours.returns - margin, theirs.returns) else ordered
+    promise = _promise(ours, scored.learner)
+    handicap = ours.score - promise + SCORES_PAY * abs(promise - found.floor)
+    chosen = scored if tournament.gains(ours.returns - handicap, theirs.returns) else ordered
     tournament.withdraw(theirs if chosen is scored else ours)
     return chosen
 
@@ -150,9 +155,7 @@ def _search(tournament: Tournament, budget: StepBudget, opening: Opening) -> Non
         line = overrule(tournament, line, budget.until(0.05))
     if job.plant.compiled:
         grow(tournament, budget, line, mirror, budget.until(0.6))
-    # Without their noise, scores that are nearly tied can do far worse than they soon will.
-    promise = max(large.score, opening.learner.explored) if chain.scored else large.score
-    if promise - found.floor > CONTENDER * (line.score - found.floor):
+    if _promise(large, learner) - found.floor > CONTENDER * (line.score - found.floor):
         if chain.scored:
             overruled = overrule(tournament, large, budget.until(0.15))
             if overruled is not large:
@@ -186,6 +189,11 @@ def _finish(tournament: Tournament, budget: StepBudget, mirror: Mirror | None) -
     shrink(tournament, mirror, budget.until(0.9 if tournament.job.plant.problem else 0.75))
     if not tournament.job.plant.problem:
         smooth(tournament, mirror)
+
+
+def _promise(entry: Entry, learner: ActorCritic) -> float:
+    """Without their noise, scores that are nearly tied can do far worse than they soon will."""
+    return max(entry.score, learner.explored) if entry.controller.chain.scored else entry.score
 
 
 def _far_apart(chain: Chain, other: Chain) -> bool:

@@ -109,7 +109,7 @@ def _raises(controller: FloatController, visited: Matrix) -> Matrix:
     policy, low, high = controller.policy, visited.min(axis=0), visited.max(axis=0)
     points = np.vstack([visited, everywhere(policy.structure)[: len(visited) // 10]])
     places = (2 * points - low - high) / np.maximum(high - low, 1e-3)
-    ramps = np.maximum(np.hstack([places, -places]), 0)
+    ramps = np.clip(np.hstack([places, -places]), 0, 1)
     shapes = least_squares(policy.structure, points, ramps, ridge=1e-6).values.T
     actions, moves = unclamped(policy, visited), []
     for columns in controller.chain.score_columns:

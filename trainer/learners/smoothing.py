@@ -11,8 +11,8 @@ from inkloop.trainer.controller.regression import NormalEquations, design, uncla
 from inkloop.trainer.learners.space import RIDGE, everywhere, refitted
 from inkloop.trainer.learners.symmetry import Mirror
 
-STRENGTHS = (1.0, 0.03, 0.001)
-"""Weights of the curvature against the fit. At 1, a knot is drawn about halfway into line."""
+STRENGTHS = (10.0, 0.3, 0.003)
+"""Weights of the curvature against the fit. The last does little but make it monotone."""
 LINES, SAMPLES = 24, 33
 """Along each feature, for measuring slopes."""
 NEARLY_MONOTONE = 0.25

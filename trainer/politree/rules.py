@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from inkloop.base.arrays import Matrix
 from inkloop.trainer.controller.chain import Chain
-from inkloop.trainer.controller.rules import FuzzySet, Rule, RuleBase, fuzzy_set, in_units, rule_base
+from inkloop.trainer.controller.rules import (
+    FuzzySet,
+    Rule,
+    RuleBase,
+    fuzzy_set,
+    in_units,
+    rule_base,
+)
 from inkloop.trainer.politree.tree import Politree
 
 

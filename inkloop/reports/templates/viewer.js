@@ -40,7 +40,11 @@ function fire(point) {
       (sum, each) => sum + (each.strength / total) * (each.values[o] - middle(s)), middle(s));
     return clamp(s.discrete ? Math.floor(mean + 0.5) : mean, s.low, s.high);
   });
-  return { x, total, outputs, idle, fired: fired.sort((a, b) => b.strength - a.strength) };
+  const levels = base.scored.map((each) => {
+    const scores = each.scores.map((o) => outputs[o]);
+    return each.low + scores.indexOf(Math.max(...scores));
+  });
+  return { x, total, outputs, levels, idle, fired: fired.sort((a, b) => b.strength - a.strength) };
 }
 
 // Strings become text nodes, so a name is never read as markup.
@@ -151,8 +155,10 @@ function fold(id, title, rules, firing) {
 
 function update() {
   const firing = fire(controls.map(({ slider }) => Number(slider.value)));
-  document.getElementById("result").textContent =
-    base.outputs.map((s, o) => stated(s, firing.outputs[o])).join(", ");
+  document.getElementById("result").textContent = [
+    ...base.scored.map((each, k) => `${each.name} = ${firing.levels[k]}`),
+    ...base.outputs.map((s, o) => stated(s, firing.outputs[o])),
+  ].join(", ");
   document.getElementById("fired")
     .replaceChildren(...firing.fired.slice(0, UNFOLDED).map((each) => row(each, firing)));
   fold("weaker", "Weaker rules that fire", firing.fired.slice(UNFOLDED), firing);

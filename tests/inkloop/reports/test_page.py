@@ -9,6 +9,7 @@ import pytest
 from browser import HIDDEN_FIGURES, LAYOUT_FAULTS, chromium, opened
 from circle_models import swing_up
 from random_models import controller_of
+from scored_models import mixed_controller
 
 import inkloop
 from inkloop.codegen.lower.lowering import lower
@@ -20,6 +21,7 @@ from inkloop.trainer.controller.controller import idle_controller
 from inkloop.trainer.ids.planes import Planes
 from inkloop.trainer.kernel import DIVERGED, ENDED, FAILED, SUCCEEDED, TIMED_OUT
 from inkloop.trainer.plants import open_plant
+from inkloop.trainer.politree.tree import Politree
 from inkloop.trainer.rollout import STATUS, Outcomes
 
 ROOT = Path(__file__).parents[3]
@@ -143,6 +145,19 @@ def test_a_typed_value_and_its_slider_stay_in_step(viewer, browser):
         slider.press("ArrowRight")
         assert box.input_value() == slider.input_value() != "-1"
         assert events == []
+
+
+def test_the_viewer_and_the_surface_show_the_levels_that_win(browser, tmp_path):
+    controller = mixed_controller(Politree.simplest(2))
+    model = make_model(controller, lower(controller), Origin(learner="test"))
+    points = np.random.default_rng(0).uniform(-1, 1, (30, 2))
+    wanted, subject = inkloop.load(model).step(points), Subject(model)
+    drawn = np.column_stack([subject.output_in_units(points, o) for o in range(3)])
+    assert drawn == pytest.approx(wanted, abs=1e-3)
+    with opened(browser, inkloop.report(model, tmp_path / "r.html").path, WIDTH) as (page, events):
+        found = page.evaluate("(points) => points.map((p) => fire(p).levels)", points.tolist())
+        assert found == wanted[:, ::2].tolist()
+        assert page.inner_text("#result").startswith("gear = ") and events == []
 
 
 def test_the_viewer_reaches_every_rule(viewer, browser):
