@@ -43,6 +43,7 @@ TARGETS = {
     "MountainCarContinuous-v0": 96,
     "Acrobot-v1": -75,
     "LunarLanderContinuous-v3": 250,
+    "LunarLander-v3": 250,
 }
 RESETS = range(10_000, 10_100)
 LONG_RUN = 50_000

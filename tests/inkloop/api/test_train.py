@@ -46,7 +46,7 @@ def test_the_trained_pendulum_holds_for_fifty_thousand_steps(pendulum_file):
 
 @pytest.mark.parametrize("policy", ["ids", "politree"])
 def test_a_sparse_reward_is_found_and_the_linear_controller_beaten(policy):
-    result = inkloop.train("mountain-car", policy=policy, steps=4_000_000, workers=1)
+    result = inkloop.train("mountain-car", policy=policy, workers=1)
     assert result.learned and result.goal_met
     assert result.return_mean > result.linear_return_mean + 1
     assert drive(result.model, "MountainCar-v0", range(10_000, 10_020)) > -108
@@ -138,7 +138,7 @@ def cut_short(monkeypatch, *found):
         tournament.job.spend(int(budget.left), 0, "searching")
         raise BudgetExhausted
 
-    monkeypatch.setattr(auto, "_search", search)
+    monkeypatch.setattr(auto, "_best_opening", search)
     return inkloop.train("pendulum", steps=200_000, workers=1)
 
 
