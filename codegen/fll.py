@@ -66,6 +66,7 @@ def engine(base: RuleBase, chain: Chain, name: str, model_hash: str) -> str:
             name=name,
             hash=model_hash,
             plain=chain.plain,
+            scored=chain.scored,
             inputs=inputs,
             outputs=outputs,
             rules=rules,

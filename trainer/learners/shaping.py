@@ -5,19 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from inkloop.base.arrays import Matrix
-from inkloop.trainer.controller.controller import FloatController
-from inkloop.trainer.controller.regression import evaluate, unclamped
+from inkloop.trainer.controller.controller import FloatController, decisions
+from inkloop.trainer.controller.regression import least_squares, unclamped
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.learners.actor_critic import ActorCritic
 from inkloop.trainer.learners.budget import StepBudget
 from inkloop.trainer.learners.evolution import evolve
-from inkloop.trainer.learners.space import directions, transferred
+from inkloop.trainer.learners.job import Learned
+from inkloop.trainer.learners.smoothing import smoothed
+from inkloop.trainer.learners.space import bounded, everywhere, free_directions, transferred
 from inkloop.trainer.learners.survey import thinned
 from inkloop.trainer.learners.symmetry import Mirror
-from inkloop.trainer.learners.tournament import Entry, Tournament, best_of
+from inkloop.trainer.learners.tournament import Entry, Tournament, best_of, ranking
 
 SIGMA, POLISH = 0.5, 0.15
 """The search's first step, as a share of the size of the output: after growth, and otherwise."""
+OVERRULED = 0.98
+"""The share of the states at one end of a feature in which a raised score wins."""
+SHARES = (0.1, 0.3, 0.5)
+"""Of all the states, in which a score that is raised everywhere wins."""
 PATIENCE = 3
 MOST_VALUES = 400
 PROBE_STEPS, PROBE_NOISE = 6000, 0.3
@@ -75,8 +81,51 @@ def polish(
     return _tuned(tournament, start, _visited(tournament, start), mirror, POLISH, end)
 
 
+def overrule(tournament: Tournament, best: Entry, end: float) -> Entry:
+    """Raise one score until its level wins somewhere new, for as long as some such change pays.
+
+    Small steps in a score that never wins there change nothing, so no other search finds these.
+    """
+    runner, job = tournament.runner, tournament.job
+    runner.stage = "trying other levels"
+    while job.steps < end:
+        start = best.controller
+        rivals = bounded(start.policy.values.ravel() + _raises(start, _visited(tournament, start)))
+        for episodes, survivors in ((1, len(rivals) // 4), (2, 4), (8, 1)):
+            rivals = rivals[ranking(runner.compare(start, rivals, job.seeds(episodes)))[:survivors]]
+        entry = tournament.enter(start.with_values(rivals[0]))
+        if not tournament.beats(entry, best):
+            break
+        best = entry
+    return best
+
+
+def _raises(controller: FloatController, visited: Matrix) -> Matrix:
+    """Changes of the values that each make one level win in more of the visited states.
+
+    For each end of each feature, its score gains a ramp from the middle of the visited range. Or
+    it gains a constant, to win where it came closest.
+    """
+    policy, low, high = controller.policy, visited.min(axis=0), visited.max(axis=0)
+    points = np.vstack([visited, everywhere(policy.structure)[: len(visited) // 10]])
+    places = (2 * points - low - high) / np.maximum(high - low, 1e-3)
+    ramps = np.clip(np.hstack([places, -places]), 0, 1)
+    shapes = least_squares(policy.structure, points, ramps, ridge=1e-6).values.T
+    actions, moves = unclamped(policy, visited), []
+    for columns in controller.chain.score_columns:
+        lags = actions[:, columns].max(axis=1, keepdims=True) - actions[:, columns]
+        levels = np.eye(actions.shape[1])[columns]
+        for ramp, shape in zip(ramps[: len(visited)].T, shapes, strict=True):
+            far = ramp >= ramp.max() / 2
+            needed = np.quantile(lags[far] / np.maximum(ramp[far, None], 0.5), OVERRULED, axis=0)
+            moves.append(np.kron(shape, needed[:, None] * levels))
+        for needed in np.quantile(lags, SHARES, axis=0):
+            moves.append(np.kron(np.ones(policy.structure.size), needed[:, None] * levels))
+    return np.vstack(moves)
+
+
 def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
-    """Bisect, among ever smaller copies of the winner, for the last that is as good as the best."""
+    """Bisect, among ever smaller copies of the winner, for the last that is not outweighed."""
     winner = tournament.winner.controller
     ladder = _ever_smaller(tournament, winner, mirror)
     good, bad = -1, len(ladder)
@@ -86,7 +135,20 @@ def shrink(tournament: Tournament, mirror: Mirror | None, end: float) -> None:
         spare = (end - tournament.job.steps) / 2
         if tournament.beats(tournament.best, entry) and spare > 10 * tournament.cost:
             entry = polish(tournament, ladder[rung], mirror, tournament.job.steps + spare)
-        good, bad = (good, rung) if tournament.beats(tournament.best, entry) else (rung, bad)
+        good, bad = (good, rung) if tournament.outweighs(tournament.best, entry) else (rung, bad)
+
+
+def smooth(tournament: Tournament, mirror: Mirror | None) -> None:
+    """Keep the smoothest copy of the winner that the best does not outweigh."""
+    winner = tournament.winner
+    if winner.size > MOST_VALUES:
+        return
+    tournament.runner.stage = "smoothing"
+    for copy in smoothed(winner.controller, _visited(tournament, winner.controller), mirror):
+        entry = tournament.enter(copy)
+        if not tournament.outweighs(tournament.best, entry):
+            tournament.job.keep(Learned(copy), entry.score)
+            return
 
 
 def _ever_smaller(
@@ -94,11 +156,15 @@ def _ever_smaller(
 ) -> list[FloatController]:
     """At each step, the smaller structure that changes the actions least for what it saves."""
     visited = _visited(tournament, start)[::2]
-    wanted = evaluate(start.policy, visited)
+
+    def decided(controller: FloatController) -> Matrix:
+        return decisions(controller.chain, unclamped(controller.policy, visited))
+
+    wanted = decided(start)
     ladder, structure, error = [], start.policy.structure, 0.0
     while (options := structure.coarser()) and not tournament.job.over:
         copies = [transferred(start, start.chain, s, visited, mirror) for s in options[:12]]
-        errors = [float(np.mean((evaluate(c.policy, visited) - wanted) ** 2)) for c in copies]
+        errors = [float(np.mean((decided(c) - wanted) ** 2)) for c in copies]
         saved = structure.size - np.array([s.size for s in options[:12]])
         choice = int(np.argmin((np.maximum(np.array(errors) - error, 0) + 1e-9) / saved))
         structure, error = options[choice], errors[choice]
@@ -117,7 +183,7 @@ def _tuned(
     sigma: float,
     end: float,
 ) -> Entry:
-    moves = directions(start.policy, visited, mirror)
+    moves = free_directions(start, visited, mirror)
     return evolve(tournament, start, moves, sigma * _output_size(start, visited), end, PATIENCE)
 
 
@@ -133,8 +199,10 @@ def _visited(tournament: Tournament, controller: FloatController) -> Matrix:
 
 
 def _output_size(controller: FloatController, visited: Matrix) -> float:
-    """A policy that lives deep in saturation needs steps to match."""
-    return max(1.0, float(np.sqrt(np.mean(unclamped(controller.policy, visited) ** 2))))
+    """A policy that lives deep in saturation needs steps to match. Scores have no other scale."""
+    size = float(np.sqrt(np.mean(unclamped(controller.policy, visited) ** 2)))
+    scores_only = len(controller.chain.scored) == len(controller.chain.outputs)
+    return size if scores_only and size else max(1.0, size)
 
 
 def _closed(structure: Structure, mirror: Mirror | None) -> Structure:
