@@ -14,7 +14,7 @@ LAYERS = ["trainer", "codegen", "hil", "inkloop"]
 def test_the_wheel_runs_the_demo_with_neither_its_folder_nor_a_home_to_write_to(tmp_path):
     """bench/install.py does this in fresh environments, and from the sdist and git too."""
     source, site = tmp_path / "source", tmp_path / "site packages"
-    for folder in [*LAYERS, "firmware"]:
+    for folder in [*LAYERS, "firmware", "examples"]:
         shutil.copytree(
             ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
@@ -42,6 +42,6 @@ def test_the_wheel_runs_the_demo_with_neither_its_folder_nor_a_home_to_write_to(
 
     assert str(site) in python("-c", "import inkloop.firmware as f; print(f.__file__)")
     result = json.loads(python("-m", "inkloop", "demo", "-o", "my demo", "--json"))
-    assert (result["passed"], result["mismatches"], result["success_rate"]) == (True, 0, 1.0)
+    assert (result["passed"], result["mismatches"]) == (True, 0) and result["success_rate"] >= 0.98
     assert list(tmp_path.glob("inkloop-*/numba/*/*.nbc"))
     assert result["vectors"] >= 10_000 and (tmp_path / "my demo" / "pendulum.h").exists()

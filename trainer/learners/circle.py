@@ -81,7 +81,7 @@ class _Basis:
     @cached_property
     def sectors(self) -> Matrix:
         """How many lie between each point and the target."""
-        return np.abs(self.points[:, [self.circle.angle]]) * self.circle.sectors / 2
+        return np.asarray(np.abs(self.points[:, [self.circle.angle]]) * self.circle.sectors / 2)
 
     @cached_property
     def free(self) -> Matrix:

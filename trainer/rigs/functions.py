@@ -92,7 +92,7 @@ def _returning_tuples(call: Any, names: Sequence[str]) -> Callable[..., Any] | N
         node
         for node in module.body
         if isinstance(node, ast.FunctionDef)
-        and code.co_firstlineno == min(each.lineno for each in (node, *node.decorator_list))
+        and code.co_firstlineno == min([node.lineno, *(d.lineno for d in node.decorator_list)])
     ]
     for node in (node for each in found for node in ast.walk(each) if isinstance(node, ast.Return)):
         match node.value:

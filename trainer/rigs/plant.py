@@ -113,8 +113,8 @@ class Simulator:
     @property
     def sources(self) -> dict[str, str]:
         """A digest of each file of the user's that it runs."""
-        parts = filter(None, (self.functions, self.cost))
-        return {name: text for part in parts for name, text in part.sources.items()}
+        own = self.cost.sources if self.cost else {}
+        return (self.functions.sources if self.functions else {}) | own
 
     def described(self, rig: Rig) -> "Simulator":
         """For another description of the same equations, which need not be compiled again."""

@@ -10,7 +10,9 @@ from stored_models import GUARDED, expected, guard_in_c
 
 import inkloop
 from inkloop.codegen.c.emit import headers
+from inkloop.codegen.ir.guard import GuardReference
 from inkloop.codegen.ir.program import Program
+from inkloop.codegen.ir.reference import Reference
 from inkloop.codegen.model import read_model
 from inkloop.hil.probe import run_c
 
@@ -30,12 +32,8 @@ def wandering(program, seed):
 
 
 def in_python(model, runs):
-    controller, width = inkloop.load(model), len(model.program.inputs)
-    codes = []
-    for rows in np.array(runs):
-        controller.reset()
-        codes.append(controller.guard(rows[:, :width], rows[:, width:]).tolist())
-    return codes
+    fresh = (GuardReference(Reference(model.program)) for _ in runs)
+    return [g.faults(rows, in_units=True).tolist() for g, rows in zip(fresh, runs, strict=True)]
 
 
 @pytest.mark.parametrize("name", ["hot_end", "two_heaters", "conveyor", "turntable"])

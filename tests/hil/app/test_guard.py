@@ -112,6 +112,16 @@ def test_a_first_recording_stops_for_a_dead_sensor_whichever_output_moves_it(tmp
         assert inkloop.record(path, log, port=rig.port, **options).fault == "stall"
 
 
+def test_a_gentle_first_recording_of_a_dead_sensor_does_not_pass(tmp_path):
+    bench = rig_path("small_heater")
+    text = re.sub(r"(?s)\[dynamics.*(?=\[pins)", "[firmware]\nstall = 2\n", bench.read_text())
+    path, options = described(tmp_path, text), {"seconds": 5, "excite": {"heater": (0, 10)}}
+    with running(path, "record", bench) as rig:
+        rig.force("temperature", 25)
+        result = inkloop.record(path, tmp_path / "log.csv", port=rig.port, **options)
+    assert not result.passed and result.problem.startswith("temperature never changed")
+
+
 def test_a_recording_under_a_controller_is_guarded_and_its_rows_match(tmp_path):
     model, path = guarded_model("conveyor"), rig_path("conveyor")
     options = {"seconds": 2, "excite": {"drive": (-80, 80)}, "plant": path}
@@ -131,7 +141,7 @@ def test_hil_checks_the_guard_and_times_it(board):
 
 def test_hil_finds_a_guard_that_is_off_by_one_count():
     def off_by_one(text):
-        return re.sub(r"(state->expected_\d+ = )", r"\g<1>1 + ", text, count=1)
+        return re.sub(r"(state->drive_\d+ = )", r"\g<1>1 + ", text, count=1)
 
     model = guarded_model("small_heater")
     with altered(model, "include/model.h", off_by_one) as board:

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from guarded_models import guarded_model, rig_path
+from scipy import signal
 from stored_models import FOLDER, GUARDED
 
 import inkloop
@@ -23,15 +24,35 @@ def test_a_trip_writes_the_safe_output_and_names_the_sensor_until_reset():
     assert (controller.guard([21, 21], [5, 5]), controller.problem) == (0, None)
 
 
-@pytest.mark.parametrize("glitch", [1, 119])
+@pytest.mark.parametrize("glitch", [1, 17, 26, 119])
 def test_one_wrong_reading_trips_nothing_whenever_it_comes(glitch):
-    controller = inkloop.load(guarded_model("small_heater"))
-    steady = 21 + 0.7 * 40 + 0.3 * np.random.default_rng(0).normal(size=(400, 1))
-    for row in range(300, 330):
-        readings = steady.copy()
+    controller, seconds = inkloop.load(guarded_model("small_heater")), np.arange(150) / 10
+    heating = 21 + signal.step(([70], [28, 16, 1]), T=seconds)[1][:, None]
+    for row in range(len(heating)):
+        readings = heating.copy()
         readings[row] = glitch
         controller.reset()
-        assert not controller.guard(readings, np.full((400, 1), 40)).any()
+        assert not controller.guard(readings, np.full_like(readings, 100)).any()
+
+
+@pytest.mark.parametrize("stepped", [False, True])
+def test_a_log_is_at_fault_from_its_first_invalid_row(stepped):
+    controller, readings = inkloop.load(GUARDED), [[21], [130], [21]]
+    if stepped:
+        controller.step(readings)
+    assert controller.guard(readings, [[0]] * 3).tolist() == [0, 2, 2]
+
+
+def test_a_sensor_that_starts_below_its_range_is_given_time_but_not_for_ever(tmp_path):
+    text = rig_path("hot_end").read_text().replace("valid = [5, 275]", "")
+    (tmp_path / "rig.toml").write_text(text.replace("[0, 350]", "[100, 350]"))
+    controller = inkloop.load(inkloop.train(tmp_path / "rig.toml", steps=10**6, workers=1).model)
+    seconds, full = np.arange(3000) / 10, np.full((3000, 1), 100)
+    noise = 0.2 * np.random.default_rng(0).normal(size=3000)
+    heating = 25 + signal.step(([340], [300, 122.5, 1]), T=seconds)[1] + noise
+    assert not controller.guard(heating[:1000, None], full[:1000]).any()
+    controller.reset()
+    assert 40 < seconds[np.argmax(controller.guard(0 * full, full) == 3)] < 120
 
 
 @pytest.mark.parametrize("given", [([1, 2], [1]), ([1], []), ("a", 1), ([[1], [2]], [[1]])])
