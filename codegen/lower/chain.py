@@ -149,6 +149,8 @@ class _Lowering(Stateful):
             return _counted(x, signal)
         b.note = f"{name}: an encoder, differenced modulo 65536"
         change = b.wrap(b.minus(x, self.swap("count", x, f"the last count of {name}")), LOWEST, ONE)
+        if self.chain.goes_short_way(signal) and _turn(signal) < ONE:
+            change = b.wrap(change, -(_turn(signal) // 2), _turn(signal))
         zeroed = self.swap("zeroed", b.const(1), "whether the encoders have been read")
         change = b.choose(zeroed, change, b.const(0))
         if any((feature.kind, feature.of) == ("rate", name) for feature in self.chain.derived):

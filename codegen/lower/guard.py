@@ -225,10 +225,11 @@ class _Lowering(Stateful):
         )
         if signal.wraps or signal.per_count:
             now, earlier = (b.wrap(b.minus(x, last), LOWEST, ONE) for x in given)
-            if not signal.per_count:
+            circle = self.chain.goes_short_way(signal) and turn < ONE
+            if circle:
                 now, earlier = (b.wrap(x, -(turn // 2), turn) for x in (now, earlier))
             change = b.op("median", "change", [b.const(0), now, earlier])
-            x = b.plus(last, change) if signal.per_count else b.minus(i, b.minus(now, change))
+            x = b.minus(i, b.minus(now, change)) if circle else b.plus(last, change)
             x = b.wrap(x, LOWEST, ONE)
         else:
             x = b.op("median", "steady", [last, *given])

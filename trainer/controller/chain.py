@@ -215,6 +215,12 @@ class Chain(Record):
         """The seconds between decisions."""
         return (self.period or 1.0) * self.every
 
+    def goes_short_way(self, signal: Signal) -> bool:
+        """Whether a change of that input is taken round its circle. An encoder that has no target
+        may spin by more than half a turn in a step."""
+        tracked = any((f.kind, f.of) == ("error", signal.name) for f in self.derived)
+        return signal.wraps and (tracked or not signal.per_count)
+
     def share(self, feature: Feature | ReferenceModel) -> float:
         """How much of the way to its input a filter goes in one decision."""
         return self.interval / (self.interval + feature.filter)

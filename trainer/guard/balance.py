@@ -157,7 +157,8 @@ def _intervals(sensed: Sensed, runs: Runs) -> set[int]:
     """An encoder or an angle must not seem to go the other way round between two samples."""
     signal, most = sensed.signal, math.inf
     if signal.wraps or signal.per_count:
-        turn = 2**16 if signal.per_count else 2 * signal.half_width / abs(signal.resolution)
+        turn = 2 * signal.half_width / abs(signal.resolution)
+        turn = min(turn, 2**16) if sensed.chain.goes_short_way(signal) else 2**16
         most = (
             turn
             / 5

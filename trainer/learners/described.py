@@ -50,7 +50,9 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
     job.linear = best.controller
     with Runner(job) as runner:
         _keep(job, best)
-        if not problem.simulator.cost:
+        if problem.simulator.cost:
+            best = _for_own_cost(job, selection, pid, best, constrained)
+        else:
             best = _linear(Tuner(runner, problem, constrained), selection, pid, best)
         resumed = job.resume and selection.of(job.resume.controller)
         best = resumed if resumed and not best.beats(resumed, 0.0) else best
@@ -71,6 +73,22 @@ def learn(job: Job, search: Callable[[Runner, FloatController | None], None]) ->
         )
         best = best if idle.crashes else idle
     _keep(job, best)
+
+
+def _for_own_cost(
+    job: Job, selection: Selection, law: LinearLaw, best: Result, constrained: bool
+) -> Result:
+    """On episodes like the verdict's, since such a cost need not care whether a target is held."""
+    problem = job.plant.problem
+    assert problem is not None
+    with job.on(problem.judged()), Runner(job) as runner:
+        runner.stage, tuner = "tuning for your cost", Tuner(runner, problem, constrained)
+        for sigma in (0.5, 0.25, 0.25):
+            tuned = tuner.tuned(law, GENERATIONS, sigma)
+            tuned = hardened(tuner, selection, tuned)
+            if (result := selection.of_law(tuned)).beats(best, 0.0):
+                best, law = result, tuned
+    return best
 
 
 def _linear(tuner: Tuner, selection: Selection, pid: LinearLaw, best: Result) -> Result:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,6 +73,15 @@ class Job:
     def has_budget(self) -> bool:
         """Whether steps or seconds were given."""
         return min(self.max_steps, self.seconds) < math.inf
+
+    @contextmanager
+    def on(self, plant: Plant) -> Iterator[None]:
+        """For a while, spend its budget on other episodes of its plant."""
+        own, self.plant = self.plant, plant
+        try:
+            yield
+        finally:
+            self.plant = own
 
     def allows(self, structure: Structure) -> bool:
         return structure.within(self.limits)

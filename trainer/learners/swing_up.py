@@ -12,6 +12,7 @@ from inkloop.trainer.controller.control_kernel import control_kernel
 from inkloop.trainer.controller.controller import FloatController
 from inkloop.trainer.controller.structure import Structure
 from inkloop.trainer.ids.planes import Planes
+from inkloop.trainer.kernel import ENDED
 from inkloop.trainer.learners.baselines import tuned_pid
 from inkloop.trainer.learners.circle import Circle, Space, about_balancer, about_teacher
 from inkloop.trainer.learners.cma_es import CMAES
@@ -32,7 +33,7 @@ PROMISING = 0.6, 0.95, 0.975
 ENOUGH, SURE = 0.985, 0.995
 """Success rates for no further attempt, and for no further round."""
 MOST_PATIENCE = 4.0
-"""After an attempt that holds nothing, episodes double: a weak drive needs many swings."""
+"""If an attempt is often not up in time, episodes double: a weak drive needs many swings."""
 SEARCHED, HARDEST = 24, 2
 """A refining generation also meets the worst starts that its mean has among some new ones."""
 CHECKED = {True: 300, False: 10}
@@ -89,6 +90,8 @@ class _Search:
         self.job, self.problem = job, problem
         self.best = -1.0, 0.0
         """The success rate and the mean return of what the job has kept."""
+        self._unheld = 0.0
+        """The share of the last offer's episodes that kept their limits, but were not held."""
         self._patience, self._seeds = 1.0, job.seeds(CHECKED[job.plant.compiled])
 
     def offer(self, controller: FloatController) -> float:
@@ -99,7 +102,9 @@ class _Search:
             outcomes = run(plant, control_kernel(controller), self._seeds[:episodes])
             if not (success := outcomes.success_rate(plant) or 0.0):
                 break
-        score = success, float(outcomes.returns.mean()) / self._patience
+        self._unheld = float(np.mean(outcomes.status == ENDED))
+        enough = ENOUGH if self.problem.simulator.cost else 1.0
+        score = min(success, enough), float(outcomes.returns.mean()) / self._patience
         if score > self.best and type(controller.policy.structure) is self.job.family:
             self.best = score
             self.job.keep(Learned(controller), score[1] if success else None)
@@ -113,7 +118,6 @@ class _Search:
             self._explore(evolution)
             plant = problem.swinging(problem.every, self._patience)
             success, found = self._rounds(plant, evolution)
-            taught = success
             if family is not Planes and success > PROMISING[0]:
                 evolution = self._taught(plant, found, circle, family)
                 success, found = self._rounds(plant, evolution)
@@ -123,12 +127,12 @@ class _Search:
             for mean in evolution.means[-1:]:
                 self.offer(problem.on_own_sensors(evolution.controller(mean)))
             raise
-        if taught < 0.1:
+        if self._unheld > 0.1:
             self._patience = min(2 * self._patience, MOST_PATIENCE)
 
     def _explore(self, evolution: _Evolution) -> None:
-        """With half as many decisions, which is quicker to simulate."""
-        plant = self.problem.swinging(2 * self.problem.every, self._patience)
+        """With no load, and half as many decisions, which is quicker to simulate."""
+        plant = self.problem.swinging(2 * self.problem.every, self._patience, loaded=False)
         with self._on(plant, "looking for a swing-up") as runner:
             for _ in range(EXPLORING):
                 evolution.generation(runner, self._starts([DESCRIBED, DESCRIBED, ANYWHERE]), 2)
@@ -155,7 +159,7 @@ class _Search:
             for _ in range(REFINING):
                 tried = self._starts([DESCRIBED] * SEARCHED)
                 worst = evolution.returns(runner, evolution.strategy.mean[None], tried)[0].argsort()
-                usual = self._starts([DESCRIBED, NEAR_TARGET])
+                usual = self._starts([DESCRIBED, NEAR_TARGET] + [ANYWHERE] * (self._patience > 1))
                 evolution.generation(runner, np.append(usual, tried[worst[:HARDEST]]))
             late = np.array(evolution.means[-32:])
             rows = np.vstack([late[-1], late.mean(axis=0), *late.reshape(4, 8, -1).mean(axis=1)])
@@ -173,11 +177,6 @@ class _Search:
 
     @contextmanager
     def _on(self, plant: Plant, stage: str) -> Iterator[Runner]:
-        job, own = self.job, self.job.plant
-        job.plant = plant
-        try:
-            with Runner(job) as runner:
-                runner.stage = stage
-                yield runner
-        finally:
-            job.plant = own
+        with self.job.on(plant), Runner(self.job) as runner:
+            runner.stage = stage
+            yield runner

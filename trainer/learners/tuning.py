@@ -93,7 +93,14 @@ class Tuner:
         outcomes = self.runner.race([law.controller(Planes) for law in laws], seeds)
         costs = 1 - outcomes.returns.mean(axis=1) / self.job.plant.horizon
         unheld = UNHELD * np.mean(outcomes.status == ENDED, axis=1)
-        return np.asarray(np.log(np.maximum(costs, 1e-12)) + unheld + self.penalties(laws))
+        simulator = self.problem.simulator
+        # The user's cost may have either sign, and this is like a logarithm on both sides.
+        logs = (
+            np.arcsinh(1e6 * costs / simulator.failure)
+            if simulator.cost
+            else np.log(costs.clip(1e-12))
+        )
+        return np.asarray(logs + unheld + self.penalties(laws))
 
     def penalties(self, laws: Sequence[LinearLaw]) -> Vector:
         if not (self.constrained or self.problem.is_linearised):

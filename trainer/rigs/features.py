@@ -94,7 +94,7 @@ def _usual_features(rig: Rig, scales: dict[str, float], settle: float) -> dict[s
     """A PID's for what is tracked, and the other inputs. Rates stand in for unmeasured states,
     set points for the steady drive that they need, and past outputs for what a delay hides."""
     states = len(rig.dynamics.states or rig.dynamics.a) if rig.dynamics else 0
-    rates = not 1 < states <= len(rig.inputs)
+    rates = not (scales and 1 < states <= len(rig.inputs))
     specs: dict[str, FeatureSpec] = {}
 
     def add(name: str, spec: FeatureSpec) -> str:

@@ -45,7 +45,8 @@ class Function:
             found = np.asarray(None)
         numbers = all(isinstance(value, Real) for value in found.flat)
         if not numbers or found.ndim > 1 or found.size != len(self.results):
-            wanted = f"a number for each of {', '.join(self.results)}"
+            each = "each of " * (len(self.results) > 1)
+            wanted = f"a number for {each}{', '.join(self.results)}"
             raise Fault(f"returned {answer!s:.60} in place of {wanted}, {when}")
         found = found.astype(np.float64)
         for wrong in np.flatnonzero(~np.isfinite(found))[:1]:

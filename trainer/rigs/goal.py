@@ -52,6 +52,8 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     An unlimited plant could run away to infinity, so each input has limits far outside its range.
     """
     weights, found = tracked(rig), []
+    for name in rig.goal.target:
+        find_truth(rig, chain, name, len(start) - len(rig.inputs), "goal", "target")
     for name in rig.goal.tolerance.keys() - {ANY_SIGNAL}:
         check_name("tracked signal", name, weights, "goal", "tolerance")
     switched = any(

@@ -352,6 +352,12 @@ class Rig(Section):
             check_name("input or feature", name, [*self.inputs, *self.features], "set_points")
         for name in self.goal.target.keys() & self.set_points.keys():
             raise RigError("has a set point too; remove one of them", "goal", "target", name)
+        for name, target in self.goal.target.items():
+            sensor = self.inputs.get(name)
+            if sensor and not (sensor.wraps or sensor.range[0] <= target <= sensor.range[1]):
+                span = f"[{sensor.range[0]:g}, {sensor.range[1]:g}]"
+                cause = f"is {target:g}, which its sensor cannot show; choose a value in {span}"
+                raise RigError(cause, "goal", "target", name)
         for table, ends in (("inputs", self.inputs), ("outputs", self.outputs)):
             for name, end in ends.items():
                 self._check_delay(end.delay, table, name)

@@ -83,8 +83,9 @@ class SwingProblem(ControlProblem):
 
     @cached_property
     def balancing(self) -> ControlProblem:
-        """From starts near the target. Signals with a limit are drawn to the middle too."""
-        rig, angle = self._absolute, self.angle
+        """From starts near the target, and with no load, which would make it too stiff to catch a
+        swing. Signals with a limit are drawn to the middle too."""
+        rig, angle = _unloaded(self._absolute), self.angle
         assert rig.dynamics is not None
         states = {
             name: State(start=span, push=state.push)
@@ -104,9 +105,10 @@ class SwingProblem(ControlProblem):
         sizes[angle.name] = 4 * NEAR * self.turn
         return _Balancing(self.simulator.described(rig.model_copy(update=changes)), self, sizes)
 
-    def swinging(self, every: int, patience: float = 1.0) -> Plant:
+    def swinging(self, every: int, patience: float = 1.0, loaded: bool = True) -> Plant:
         """`patience` lengthens its episodes."""
-        angle, simulator = self.angle, self.simulator.described(self._absolute)
+        angle, rig = self.angle, self._absolute
+        simulator = self.simulator.described(rig if loaded else _unloaded(rig))
         anywhere = [
             (angle.start - self.turn / 2, angle.start + self.turn / 2)
             if name == angle.name
@@ -222,6 +224,11 @@ class SwingProblem(ControlProblem):
             reach = min(reach, np.ptp(sensor.valid or sensor.range) / 2)
             reach = float(f"{BRISK * reach / self.fall:.2g}")
         return spec.model_copy(update={"range": (-reach, reach)})
+
+
+def _unloaded(rig: Rig) -> Rig:
+    outputs = {name: each.model_copy(update={"load": 0.0}) for name, each in rig.outputs.items()}
+    return rig.model_copy(update={"outputs": outputs})
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,20 @@ def test_rates_by_name_may_come_in_any_order_and_are_compiled(tmp_path, body):
     assert last[0] == pytest.approx(math.cos(2), abs=1e-6) and stepper._plant.compiled
 
 
+def test_a_tracked_encoder_may_be_given_wrapped_or_not(tmp_path):
+    rate = 'rate = { kind = "rate", of = "angle", range = [-4000, 4000] }\n[goal]'
+    model = linear_model(described(tmp_path, DIAL.format(home=0).replace("[goal]", rate)), [0, 1])
+    angles = np.arange(0, 900, 7.0)[:, None]
+    outputs = [inkloop.load(model).step(each) for each in (angles, (angles + 180) % 360 - 180)]
+    assert np.array_equal(*outputs) and outputs[0][-1] == pytest.approx(700 / 4000, abs=0.002)
+
+
+def test_a_cost_beside_a_set_point_changes_the_controller(tmp_path):
+    path = costed(tmp_path, "return 1.0 + 100 * max(pump - 2.2, 0.0)")
+    done = inkloop.train(path, workers=1)
+    assert done.goal_met and done.control.program.cost < 0.8 * done.control.pid.cost
+
+
 def costed(folder, body):
     (folder / "own.py").write_text(f"def cost(level, pump, level_set_point):\n    {body}\n")
     more = '[set_points.level]\nrange = [2, 5]\n[goal]\ncost = "own.py:cost"'
@@ -119,7 +133,7 @@ def test_a_model_with_a_cost_runs_it_only_when_its_plant_is_named(tmp_path):
     ("body", "said"),
     [
         ("return 1 / 0", r"\[goal\]: cost raised ZeroDivisionError"),
-        ("return level, pump", "in place of a number for each of the cost"),
+        ("return level, pump", "in place of a number for the cost"),
         ("return float('nan') if level > 1 else 0.0", "returned nan for the cost, when cost was"),
     ],
 )
@@ -133,11 +147,12 @@ def test_a_broken_cost_is_named(tmp_path, body, said):
     [
         (TANK.format(more="[goal]\ntarget.levl = 6"), "levl"),
         (TANK.format(more="[goal]\ntarget.level = 6\n[set_points.level]\nrange = [2, 5]"), "too"),
+        (TANK.format(more="[goal]\ntarget.level = 16"), "which its sensor cannot show"),
         (TANK.format(more="").replace("valid", "home = 1\nvalid"), "give per_count too"),
         (SPRING.replace("2]", "2]\nper_count = 0.01") + "[goal]\ntarget.x = 0", "write home = 1"),
         (SPRING.replace("v = 0", "v = 0, w = 0"), "returned values for x, v in place of x, v, w"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_mistake_is_named(cli, text, said):
     Path("own.py").write_text("def rates(x, v):\n    return {'x': v, 'v': -x}\n")
