@@ -234,7 +234,7 @@ class _Lowering(Stateful):
         else:
             x = b.op("median", "steady", [last, *given])
             change = b.wrap(b.minus(x, last), LOWEST, ONE)
-        self.keep(self.of("last", i), self.pick(self.kept("age"), 0, i, x))
+        self.keep(self.of("last", i), b.choose(self.kept("age"), x, i))
         return change
 
     def hold(self) -> None:

@@ -113,4 +113,4 @@ def test_a_notebook_needs_no_pyplot_and_keeps_its_settings(monkeypatch):
         view = inkloop.load(model)._repr_html_()
         assert "x0 (no unit)" in pictures.surface(model)._repr_svg_()
         assert matplotlib.rcParams["font.size"] == 30
-    assert view.count("<svg") == 2 and "follow this path" in view
+    assert view.count("<svg") == 2 and "0.5 × x0" in view

@@ -110,7 +110,7 @@ def test_a_mistake_is_named_by_file_and_key(start, old, new, message):
     [
         ("def warm(heater): return heater", "unknown function of heat.py 'warming'"),
         ("def warming(heeter): return 0", "did you mean heater?"),
-        ("def warming(heater): return 1, 2", "in place of a number for each of temperature"),
+        ("def warming(heater): return 1, 2", "in place of a number for temperature"),
         (
             "def warming(heater):\n    return hater",
             "NameError (name 'hater' is not defined) at heat.py, line 2",
