@@ -44,10 +44,6 @@ def own_cost(rig: Rig, path: str | Path, start: Vector) -> Cost:
     arrays, loader = (parameters, start, np.r_[safe, middles]), Loader(path, list(places), "goal")
     function = loader.function("cost", rig.goal.cost, ["the cost"])
     cells = {name: f"{('parameters', 'x', 'u')[a]}[{i}]" for name, (a, i) in places.items()}
-    try:
-        kernel, slow = function_kernel(
-            function, cells, {name: arrays[a][i] for name, (a, i) in places.items()}
-        )
-    except Fault as fault:
-        raise loader.error("cost", f"{fault}; fix it or change the start") from None
+    sample = {name: arrays[a][i] for name, (a, i) in places.items()}
+    kernel, slow = function_kernel(loader, "cost", function, cells, sample)
     return Cost(kernel, slow or None, function, places, loader.sources)

@@ -95,10 +95,7 @@ def equations(rig: Rig, path: str | Path) -> Equations:
         key: str, text: str, results: Sequence[str]
     ) -> tuple[CompiledKernel | Callback, str]:
         functions.append(function := loader.function(key, text, results))
-        try:
-            return function_kernel(function, cells, sample)
-        except Fault as fault:
-            raise loader.error(key, f"{fault}; fix it or change the start") from None
+        return function_kernel(loader, key, function, cells, sample)
 
     slope, slow = kernel("function", dynamics.function, list(dynamics.states))
     if dynamics.measure:
@@ -190,13 +187,20 @@ def _integrate(
 
 
 def function_kernel(
-    function: Function, cells: Mapping[str, str], sample: Mapping[str, float]
+    loader: Loader,
+    key: str,
+    function: Function,
+    cells: Mapping[str, str],
+    sample: Mapping[str, float],
 ) -> tuple[CompiledKernel | Callback, str]:
     """Also why it is interpreted, if it is. `cells` says where each argument lies in the kernel's.
 
     The source holds nothing of the user's but the names of the function's arguments and results.
     """
-    call, places = function.to_compile(sample)
+    try:
+        call, places = function.to_compile(sample)
+    except Fault as fault:
+        raise loader.error(key, f"{fault}; fix it or change the start") from None
     given = ", ".join(f"{name}={cells[name]}" for name in function.arguments)
     results = (f"out[{i}] = found{place}" for i, place in enumerate(places))
     return _kernel([f"found = function({given})", *results], call, function.name)

@@ -84,7 +84,7 @@ def _named(answer: object, results: Sequence[str]) -> Mapping[str, object] | Non
 
 def _returning_tuples(call: Any, names: Sequence[str]) -> Callable[..., Any] | None:
     """A copy, if each of its returns spells out a dictionary. numba would allocate one at every
-    call, which takes ten times as long as most equations."""
+    call."""
     if not inspect.isfunction(call) or call.__closure__ or hasattr(call, "__wrapped__"):
         return None
     code = call.__code__

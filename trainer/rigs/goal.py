@@ -62,8 +62,8 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
     )
     signals = {signal.name: signal for signal in (*chain.features, *chain.inputs)}
     for name in dict.fromkeys([*weights, *rig.goal.limits, *rig.inputs]):
-        key = "target" if name in rig.goal.target else "track" if name in weights else "limits"
-        place, target = ("goal", key), rig.goal.target.get(name, 0.0)
+        place = "goal", "track" if name in weights else "limits"
+        target = rig.goal.target.get(name, 0.0)
         truth = find_truth(rig, chain, name, len(start) - len(rig.inputs), *place)
         signal, sensor = signals.get(name), rig.inputs.get(name)
         number = list(rig.set_points).index(name) if name in rig.set_points else None
@@ -85,7 +85,7 @@ def watched_signals(rig: Rig, chain: Chain, start: Vector) -> tuple[Watched, ...
         first = 0.0 if truth.is_rate else sensor.home if sensor and relative else first
         limits = rig.goal.limits.get(name, far)
         scale = max(targets[1] - targets[0], *(abs(end - first) for end in targets))
-        if number is None and (key != "target" or scale <= 10 * blur):
+        if number is None and (name not in rig.goal.target or scale <= 10 * blur):
             span = 2 * signal.half_width if signal else limits[1] - limits[0]
             scale = max(scale, span / 2 if math.isfinite(span) else 1.0)
         scale = max(min(scale, turn / 2 or math.inf), 10 * blur)

@@ -61,28 +61,22 @@ class NominalDynamics:
 
     def repeats(self, state: int, turn: float) -> bool:
         """Whether its rates are the same a turn further on in that state."""
-        shift, moves = turn * (np.arange(len(self._start)) == state), self._moves()
+        later = self._start + turn * (np.arange(len(self._start)) == state)
         with np.errstate(all="ignore"):
-            here, there = (
-                np.array([self._evaluate(self._start + more + move) for move in moves])[
-                    :, : self.states
-                ]
-                for more in (0 * shift, shift)
-            )
+            here, there = (self._around(each)[:, : self.states] for each in (self._start, later))
             return bool(np.all(np.abs(there - here) <= 1e-3 * np.abs(here).max(axis=0)))
-
-    def _moves(self) -> Matrix:
-        sizes = self._sizes / NUDGE
-        return np.random.default_rng(0).uniform(-0.3, 0.3, (8, len(sizes))) * sizes
 
     def is_odd_about(self, point: OperatingPoint) -> bool:
         """Whether it behaves alike with every state and drive mirrored in that point."""
-        middle, moves = np.r_[point.values[: self.states], point.drives], self._moves()
+        middle = np.r_[point.values[: self.states], point.drives]
         with np.errstate(all="ignore"):
-            here = self._evaluate(middle)
-            ahead = [self._evaluate(middle + move) - here for move in moves]
-            behind = [self._evaluate(middle - move) - here for move in moves]
-            return bool(np.all(np.abs(np.add(ahead, behind)) <= 0.02 * np.abs(ahead).max(axis=0)))
+            ahead, behind = (self._around(middle, s) - self._evaluate(middle) for s in (1, -1))
+            return bool(np.all(np.abs(ahead + behind) <= 0.02 * np.abs(ahead).max(axis=0)))
+
+    def _around(self, point: Vector, sign: int = 1) -> Matrix:
+        """What the dynamics give after each of some moves from there, which are always the same."""
+        moves = np.random.default_rng(0).uniform(-0.3, 0.3, (8, len(point))) * (self._sizes / NUDGE)
+        return np.array([self._evaluate(point + sign * move) for move in moves])
 
     def equilibrium(self, targets: Mapping[Truth, float]) -> OperatingPoint:
         """From the start, or else with some drive: a propeller at rest has no slope to follow."""

@@ -59,8 +59,7 @@ class ControlProblem:
     @cached_property
     def standard(self) -> "ControlProblem":
         """With the usual cost in place of the user's."""
-        usual = replace(self.simulator, cost=None, failure=MOST_COST)
-        return replace(self, simulator=usual) if self.simulator.cost else self
+        return replace(self, simulator=replace(self.simulator, cost=None, failure=MOST_COST))
 
     @property
     def has_relay(self) -> bool:
